@@ -1,0 +1,1 @@
+"""Polynomial logistic regression on numpy."""

@@ -1,0 +1,54 @@
+"""What a model remembers about each column that it uses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class NumberFeature:
+    """A missing value becomes `mean`. Where `missing_share` is above 0, an indicator marks it too."""
+
+    name: str
+    mean: float
+    deviation: float
+    low: float
+    high: float
+    median: float
+    missing_share: float = 0.0
+    type: Literal["number"] = "number"
+
+
+@dataclass(frozen=True)
+class CategoryFeature:
+    """`members` maps a cell's key (`cells.as_key`; "" for a missing cell) to its index in `levels`.
+
+    Rare levels share one index. A key that is not a member is scored as the average level, by `shares`.
+    With `has_reference`, the first level has no indicator of its own.
+    """
+
+    name: str
+    levels: tuple[str, ...]
+    shares: tuple[float, ...]
+    members: Mapping[str, int]
+    has_reference: bool
+    commonest: str
+    type: Literal["category", "boolean"] = "category"
+
+
+Feature: TypeAlias = NumberFeature | CategoryFeature
+
+
+@dataclass(frozen=True)
+class Dropped:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The training table's columns in order, so that unnamed rows laid out the same way can be read."""
+
+    columns: tuple[str, ...]
+    named: bool
+    target: str | None

@@ -1,0 +1,83 @@
+"""What training found out about a model, as plain values."""
+
+from dataclasses import dataclass
+
+from polylogit.cells import Cell
+
+
+@dataclass(frozen=True)
+class ClassMetrics:
+    label: Cell
+    precision: float | None
+    recall: float | None
+    support: float
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """`confusion_matrix[actual][predicted]` follows the order of the classes. Undefined figures are None."""
+
+    n_rows: int
+    accuracy: float
+    log_loss: float
+    auc: float | None
+    per_class: tuple[ClassMetrics, ...]
+    confusion_matrix: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class ThresholdOutcome:
+    threshold: float
+    confusion_matrix: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Validation(Metrics):
+    """Metrics of rows that were predicted without being fitted. `std_error` is that of `log_loss`."""
+
+    method: str
+    std_error: float | None
+    used_for_selection: bool
+    thresholds: tuple[ThresholdOutcome, ...]  # two classes only
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`baseline` always predicts the class shares."""
+
+    train: Metrics
+    validation: Validation | None
+    test: Metrics | None
+    baseline: Metrics
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model that the search tried, with its out-of-sample log loss. C is None with no penalty."""
+
+    degree: int
+    C: float | None
+    scaling: str
+    degree_penalty: float
+    interaction_penalty: float
+    category_products: bool
+    n_terms: int
+    log_loss: float
+    std_error: float | None
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Importance:
+    """A column's share of the mean absolute contribution to the score. The shares add up to 1."""
+
+    name: str
+    importance: float
+
+
+@dataclass(frozen=True)
+class Report:
+    metrics: Scores
+    candidates: tuple[Candidate, ...]
+    importance: tuple[Importance, ...]  # largest first
+    std_errors: tuple[tuple[float, ...], ...] | None  # of the coefficients, a row per class; None if invalid

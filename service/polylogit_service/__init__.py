@@ -1,0 +1,1 @@
+"""The polylogit service. This module stays empty, so that importing the client loads no server code."""
