@@ -1,0 +1,22 @@
+"""The `polylogit` command."""
+
+import sys
+
+import typer
+from pydantic import ValidationError
+
+from polylogit.errors import PolylogitError
+from polylogit_service.cli.serve import serve
+
+
+def main() -> None:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Train, explain and serve polynomial logistic regression.")(lambda: None)
+    app.command()(serve)
+    try:
+        app()
+    except (PolylogitError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except ValidationError as error:
+        first = error.errors()[0]  # the message alone: the input may hold a key
+        sys.exit(": ".join(["Error", *map(str, first["loc"][:1]), first["msg"]]))
