@@ -1,0 +1,53 @@
+"""What every request and every reply has in common."""
+
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
+
+from polylogit.errors import Notice
+
+
+class Request(BaseModel):
+    """Strict, so that `true` and "1_0" are never numbers. None means that the client did not say."""
+
+    # Checking a string's length also refuses lone surrogates, which no reply could carry.
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True, str_max_length=2**20)
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of the named fields that the client set."""
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def wire_name(name: str) -> str:
+    """`class` is a keyword in Python."""
+    return "class" if name == "label" else name
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(alias_generator=wire_name, defer_build=True, use_attribute_docstrings=True)
+
+
+def expecting(what: str) -> GetPydanticSchema:
+    """Makes a union fail with one error in place of one for each of its members."""
+    error = {"custom_error_type": "choice", "custom_error_message": f"Input should be {what}"}
+    return GetPydanticSchema(lambda source, handler: {**handler(source), **error})
+
+
+Value: TypeAlias = Annotated[float | int | str | bool, expecting("a number, text or a boolean")]
+Label: TypeAlias = bool | int | str
+Finite: TypeAlias = Annotated[float, Field(allow_inf_nan=False)]
+# Without fail_fast, a million bad entries would cost a million error objects.
+Names: TypeAlias = Annotated[list[str], Field(fail_fast=True)]
+Weights: TypeAlias = Annotated[
+    str | Annotated[list[Finite], Field(fail_fast=True)], expecting("a column's name or a list of numbers")
+]
+
+
+class ModelRequest(Request):
+    model_id: str = Field(description="A model's ID or an alias.")
+
+
+class ModelReply(Reply):
+    model_id: str
+    """The model that answered, never an alias."""
+    warnings: list[Notice]

@@ -1,0 +1,69 @@
+"""A model's decision boundary over one or two of its features."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from polylogit.errors import Notice
+from polylogit_service.schemas.base import Finite, Label, ModelRequest, Names, Reply, Value
+from polylogit_service.schemas.prediction import Decision
+from polylogit_service.schemas.rows import LabelledRows
+
+
+class Slice(Decision):
+    features: Names | None = Field(
+        None, description="The two numeric features on the axes. Default: those that matter most."
+    )
+    axis: Annotated[list[Finite], Field(fail_fast=True)] | None = Field(
+        None, description="xmin, xmax, ymin, ymax. Default: the training range, padded."
+    )
+    resolution: int = Field(200, ge=2, description="Grid points along each side.")
+    fixed: Annotated[dict[str, Value | None], Field(fail_fast=True)] | None = Field(
+        None, description="Values of the other features. Default: the median or the commonest level."
+    )
+
+
+class BoundaryQuery(Slice, ModelRequest):
+    format: Literal["json", "png", "svg"] = "json"
+
+
+class BoundaryRequest(LabelledRows, BoundaryQuery):
+    pass
+
+
+class Contour(Reply):
+    classes: list[Label]
+    """The two classes that meet along the line."""
+    points: list[tuple[float, float]]
+
+
+class Crossing(Reply):
+    classes: list[Label]
+    x: float
+
+
+class Points(Reply):
+    """Labelled rows, placed on the boundary's axes."""
+
+    x: list[float]
+    y: list[float] | None
+    labels: list[Label]
+
+
+class Boundary(Reply):
+    model_id: str | None
+    features: list[str]
+    classes: list[Label]
+    fixed: dict[str, Value | None]
+    x: list[float]
+    y: list[float] | None
+    """null for a curve over one feature."""
+    labels: list[list[Label]] | list[Label]
+    """`labels[j][i]` is the prediction at `(x[i], y[j])`; for a curve, `labels[i]` is that at `x[i]`."""
+    probabilities: list[list[list[float]]] | list[list[float]]
+    """Laid out like `labels`, with one number for each class."""
+    contours: list[Contour]
+    crossings: list[Crossing] | None = None
+    """Where a curve's prediction changes."""
+    points: Points | None = None
+    warnings: list[Notice]

@@ -1,0 +1,103 @@
+"""Stored models, their coefficients and their aliases."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from polylogit.errors import Notice
+from polylogit.features import Dropped
+from polylogit.report import Candidate, Importance, Scores
+from polylogit_service.schemas.base import Label, Reply, Request
+
+
+class NumberFeature(Reply):
+    name: str
+    type: Literal["number"]
+    min: float
+    median: float
+    max: float
+
+
+class CategoryFeature(Reply):
+    name: str
+    type: Literal["category", "boolean"]
+    levels: list[str]
+    commonest: str
+
+
+class Report(Reply):
+    classes: list[Label]
+    target: str | None
+    n_rows: int
+    n_unlabelled: int
+    n_terms: int
+    features: list[NumberFeature | CategoryFeature]
+    dropped: list[Dropped]
+    options: dict[str, Any]
+    """Every choice that had an effect. Sent back with the same rows, they refit the same model."""
+    converged: bool
+    iterations: int
+    metrics: Scores
+    candidates: list[Candidate]
+    importance: list[Importance]
+    warnings: list[Notice]
+
+
+class ModelReport(Report):
+    model_id: str
+    created_at: datetime
+
+
+class Page(Request):
+    limit: int = Field(50, ge=1, le=1000)
+    cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
+
+
+class ModelSummary(Reply):
+    model_id: str
+    created_at: datetime
+
+
+class ModelList(Reply):
+    models: list[ModelSummary]
+    next_cursor: str | None
+
+
+class Term(Reply):
+    """Figures that would be wrong for this model or this term are null."""
+
+    term: str
+    label: Label
+    coefficient: float
+    odds_ratio: float | None
+    std_error: float | None
+    z: float | None
+    p_value: float | None
+    ci_low: float | None
+    ci_high: float | None
+
+
+class Coefficients(Reply):
+    units: Literal["original", "bounded", "standardised"]
+    terms: list[Term]
+    theta: list[float] | list[list[float]]
+    """As fitted, intercept first: one list for two classes, else one for each class."""
+    scaler: dict[str, Any]
+
+
+class ModelCoefficients(Coefficients):
+    model_id: str
+
+
+class Export(Request):
+    format: Literal["onnx"] = "onnx"
+
+
+class Alias(Reply):
+    name: str
+    model_id: str
+
+
+class AliasList(Reply):
+    aliases: list[Alias]

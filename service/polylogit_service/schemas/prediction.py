@@ -1,0 +1,50 @@
+"""Predicting, scoring and explaining."""
+
+from pydantic import Field
+
+from polylogit.report import Metrics
+from polylogit_service.schemas.base import Finite, Label, ModelReply, ModelRequest, Request, Value, Weights
+from polylogit_service.schemas.rows import LabelledRows, Rows
+
+
+class Decision(Request):
+    threshold: Finite | None = Field(
+        None, description="Two classes only: a row is positive when its probability is at least this."
+    )
+    positive_class: Value | None = Field(None, description="The class that the threshold applies to.")
+
+
+class RowsRequest(Rows, ModelRequest):
+    pass
+
+
+class PredictRequest(Decision, RowsRequest):
+    pass
+
+
+class ScoreRequest(Decision, LabelledRows, ModelRequest):
+    sample_weight: Weights | None = Field(None, description="A weight for each row, or a column of them.")
+
+
+class Predictions(ModelReply):
+    predictions: list[Label]
+
+
+class Probabilities(ModelReply):
+    classes: list[Label]
+    probabilities: list[list[float]]
+    """For each row, one probability for each of `classes`."""
+
+
+class Score(ModelReply):
+    classes: list[Label]
+    metrics: Metrics
+
+
+class Explanation(ModelReply):
+    """`base[row][k]` and `contributions[row][k]` add up to the score of `classes[k]`."""
+
+    classes: list[Label]
+    """With two classes, only the positive one; its score is the log odds."""
+    base: list[list[float]]
+    contributions: list[list[dict[str, float]]]
