@@ -1,0 +1,36 @@
+# Each target builds the virtual environments that it needs, and again when their requirements change.
+PYTHON ?= python3
+ONLY ?= fit predict serving upload quality isolation large crashes
+
+.PHONY: run test test-release lint bench
+
+run: .venv/installed
+	.venv/bin/polylogit serve $(ARGS)
+
+test: .venv-dev/installed .venv-clients/installed
+	.venv-dev/bin/pytest -n 2 --ignore tests/release $(ARGS)
+
+# Builds the wheel and the image and uses them as a user would. Takes minutes.
+test-release: .venv-dev/installed
+	.venv-dev/bin/pytest -n 2 --dist loadfile tests/release $(ARGS)
+
+lint: .venv-dev/installed
+	.venv-dev/bin/ruff check
+	.venv-dev/bin/ruff format --check
+	.venv-dev/bin/mypy
+	.venv-dev/bin/lint-imports
+
+bench: .venv-bench/installed $(if $(filter serving,$(ONLY)),.venv-mlserver/installed)
+	for name in $(ONLY); do .venv-bench/bin/python -m benchmarks.$$name $(ARGS) || exit; done
+
+# kserve, tritonclient and MLServer pin libraries older than ours, so they live apart.
+.venv/installed: REQUIREMENTS = -c constraints.txt -e .
+.venv-dev/installed: REQUIREMENTS = -c constraints.txt -e '.[test,lint]'
+.venv-bench/installed: REQUIREMENTS = -c constraints.txt -e '.[test]' glum
+.venv-clients/installed: REQUIREMENTS = 'tritonclient[http]==2.76.0' 'kserve==0.21.0; python_version < "3.14"'
+.venv-mlserver/installed: REQUIREMENTS = mlserver==1.7.1 mlserver-sklearn==1.7.1
+
+%/installed: pyproject.toml constraints.txt Makefile
+	$(PYTHON) -m venv $*
+	$*/bin/python -m pip install --quiet $(REQUIREMENTS)
+	touch $@

@@ -1,0 +1,59 @@
+"""Writes the example tables. All of them are made up: `python examples/generate.py` gives the same files."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+
+def circle(random, n=300):
+    """Points inside and outside a circle: degree 2 separates them."""
+    x, y = random.normal(size=(2, n)).round(3)
+    return {"x": x, "y": y, "inside": (x**2 + y**2 < 1.5).astype(int)}
+
+
+def spirals(random, n=450):
+    """Three interleaved arms, which take a higher degree."""
+    arm = np.arange(n) % 3
+    radius = random.uniform(0.1, 1, n)
+    angle = 2 * np.pi * arm / 3 + 4 * radius + random.normal(0, 0.25, n)
+    x, y = (radius * [np.cos(angle), np.sin(angle)]).round(3)
+    return {"x": x, "y": y, "arm": np.array(["a", "b", "c"])[arm]}
+
+
+def customers(random, n=1000):
+    """Churn that is highest at both ends of the price range, with an ID, categories and missing cells."""
+    tenure = random.integers(1, 73, n)
+    charge = random.normal(65, 20, n).clip(15, 130).round(2)
+    calls = random.poisson(1.5, n)
+    contract = random.choice(["monthly", "one year", "two years"], n, p=[0.55, 0.25, 0.2])
+    payment = random.choice(["card", "cheque", "transfer"], n, p=[0.5, 0.15, 0.35])
+    log_odds = (
+        -2.2
+        - 0.05 * (tenure - 20)
+        + 0.8 * ((charge - 60) / 20) ** 2
+        + 0.35 * calls
+        + 1.3 * (contract == "monthly")
+        + 0.6 * (payment == "cheque")
+    )
+
+    def with_gaps(column):
+        return np.where(random.random(n) < 0.04, "", column.astype(str))
+
+    return {
+        "customer_id": [f"C{number:04d}" for number in range(1, n + 1)],
+        "tenure_months": tenure,
+        "monthly_charge": with_gaps(charge),
+        "support_calls": calls,
+        "contract": contract,
+        "payment": with_gaps(payment),
+        "paperless": random.choice(["true", "false"], n),
+        "churned": np.where(random.logistic(size=n) < log_odds, "yes", "no"),
+    }
+
+
+if __name__ == "__main__":
+    for make in (circle, spirals, customers):
+        columns = make(np.random.RandomState(0))  # unlike Generator's, this stream is fixed across versions
+        with Path(__file__).with_name(f"{make.__name__}.csv").open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
