@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import Server
+from tests.servers import Server, in_process_client
 
 
 def pytest_configure():
@@ -57,15 +57,6 @@ def client(server):
 @pytest.fixture
 def make_client(tmp_path):
     """`make_client(**settings)` gives an httpx client of a new app in this process, with an empty store."""
-    from fastapi.testclient import TestClient
-
-    from polylogit_service.app import create_app
-    from polylogit_service.settings import Settings
-
     with ExitStack() as clients:
-
-        def make(**settings):
-            app = create_app(Settings(**{"store": str(tmp_path / "models"), **settings}))
-            return clients.enter_context(TestClient(app, base_url="http://localhost"))
-
-        yield make
+        store = str(tmp_path / "models")
+        yield lambda **settings: clients.enter_context(in_process_client(**{"store": store, **settings}))

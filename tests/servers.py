@@ -1,4 +1,4 @@
-"""Real `polylogit serve` processes on loopback."""
+"""The service under test: a real `polylogit serve` process on loopback, or the app in this process."""
 
 import os
 import signal
@@ -6,10 +6,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+from anyio.from_thread import start_blocking_portal
 
 
 def wait_until(condition, seconds=60):
@@ -78,3 +79,31 @@ class Server:
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)  # whatever a crash test left behind
+
+
+class _PortalTransport(httpx.BaseTransport):
+    """Lets a synchronous client call an app that runs on the portal's event loop."""
+
+    def __init__(self, app, portal):
+        self.transport = httpx.ASGITransport(app)
+        self.portal = portal
+
+    def handle_request(self, request):
+        request.read()
+        response = self.portal.call(self.transport.handle_async_request, request)
+        body = self.portal.call(response.aread)
+        return httpx.Response(response.status_code, headers=response.headers, content=body)
+
+
+@contextmanager
+def in_process_client(**settings):
+    from polylogit_service.app import create_app
+    from polylogit_service.settings import Settings
+
+    app = create_app(Settings(**settings))
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(app.router.lifespan_context(app)),
+        httpx.Client(transport=_PortalTransport(app, portal), base_url="http://localhost") as client,
+    ):
+        yield client

@@ -1,0 +1,1 @@
+"""What the service does, in plain values and with no HTTP, for the routes and the command line alike."""
