@@ -23,7 +23,7 @@ def spirals(random, n=450):
 
 def customers(random, n=1000):
     """Churn that is highest at both ends of the price range, with an ID, categories and missing cells."""
-    tenure = random.integers(1, 73, n)
+    tenure = random.randint(1, 73, n)
     charge = random.normal(65, 20, n).clip(15, 130).round(2)
     calls = random.poisson(1.5, n)
     contract = random.choice(["monthly", "one year", "two years"], n, p=[0.55, 0.25, 0.2])
