@@ -1,0 +1,58 @@
+"""What the service raises beyond the core's errors. Each takes a stable code and a sentence."""
+
+from polylogit.errors import PolylogitError
+
+
+class NotFound(PolylogitError):
+    """There is no such model, alias, job or data set."""
+
+
+class Conflict(PolylogitError):
+    """The change would break something that is in use."""
+
+
+class TooLarge(PolylogitError):
+    """The upload is past its size limit."""
+
+
+class UnsupportedType(PolylogitError):
+    """The upload is not in one of the forms that carry rows."""
+
+
+class MissingExtra(PolylogitError):
+    """The feature needs an optional dependency that is not installed."""
+
+
+class DamagedModel(PolylogitError):
+    """One model's file cannot be trusted or understood."""
+
+
+class StoreUnavailable(PolylogitError):
+    """The store cannot be read or written just now."""
+
+
+class StoreFull(StoreUnavailable):
+    """The store, or the disk that holds uploads, has no room left."""
+
+
+class QueueFull(PolylogitError):
+    """Too many trainings are waiting already."""
+
+
+class FitTimedOut(PolylogitError):
+    """A training ran past the time limit."""
+
+
+class WorkerLost(PolylogitError):
+    """The process that ran a training died, most often for lack of memory."""
+
+
+class ShuttingDown(PolylogitError):
+    """The server is stopping and gave the training up."""
+
+
+def missing_extra(extra: str, feature: str) -> MissingExtra:
+    return MissingExtra(
+        "missing_extra",
+        f'{feature} needs the {extra} extra; run pip install ".[{extra}]" in the polylogit source folder.',
+    )

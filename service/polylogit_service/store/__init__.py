@@ -1,0 +1,20 @@
+"""Where models, aliases and job records are kept: a folder, or a bucket that replicas share."""
+
+from polylogit_service.store.copying import Copied, copy_store
+from polylogit_service.store.job_records import Failure, JobRecord, Status
+from polylogit_service.store.model_file import StoredModel
+from polylogit_service.store.models import Page, Unreadable
+from polylogit_service.store.store import Store, open_store
+
+__all__ = [
+    "Copied",
+    "Failure",
+    "JobRecord",
+    "Page",
+    "Status",
+    "Store",
+    "StoredModel",
+    "Unreadable",
+    "copy_store",
+    "open_store",
+]

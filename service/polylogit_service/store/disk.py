@@ -1,0 +1,96 @@
+"""Blobs as files in a folder."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from polylogit_service.errors import StoreFull, StoreUnavailable
+from polylogit_service.store.ids import new_id
+
+PARTIAL = "partial"  # holds files while they are written
+
+
+class DiskBlobs:
+    def __init__(self, root: Path, *, create: bool) -> None:
+        self._root = root.absolute()
+        if create:
+            with _translated():
+                _make_folder(self._root)
+
+    def read(self, key: str) -> bytes | None:
+        with _translated(), suppress(FileNotFoundError):
+            return (self._root / key).read_bytes()
+        return None
+
+    def exists(self, key: str) -> bool:
+        with _translated():
+            return (self._root / key).is_file()
+
+    def write(self, key: str, data: bytes) -> None:
+        with _translated():
+            self._publish(key, data, os.replace)
+
+    def write_once(self, key: str, data: bytes) -> None:
+        with _translated(), suppress(FileExistsError):
+            self._publish(key, data, os.link)  # unlike a rename, a link never overwrites
+
+    def delete(self, key: str) -> None:
+        path = self._root / key
+        with _translated(), suppress(FileNotFoundError):
+            path.unlink()
+            _sync(path.parent)
+
+    def names(self, folder: str, after: str = "") -> Iterator[str]:
+        with _translated(), suppress(FileNotFoundError), os.scandir(self._root / folder) as entries:
+            return iter(sorted(entry.name for entry in entries if entry.name > after))
+        return iter(())
+
+    def ping(self) -> None:
+        with _translated():
+            os.scandir(self._root).close()
+
+    def _publish(self, key: str, data: bytes, give_name: Callable[[Path, Path], None]) -> None:
+        """The bytes reach the disk before they get their name, so that no crash leaves half a file."""
+        partial, path = self._root / PARTIAL / new_id(), self._root / key
+        _make_folder(partial.parent)
+        _make_folder(path.parent)
+        try:
+            with partial.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            give_name(partial, path)
+            _sync(path.parent)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    """A new or removed name is durable only once its folder is."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise StoreFull("store_full", "The store's disk is full; delete models or add space.") from error
+        raise StoreUnavailable(
+            "store_unavailable",
+            f"The store's folder cannot be used ({error.strerror}); check its path and permissions.",
+        ) from error

@@ -1,0 +1,116 @@
+"""What every worker and replica can know about a job.
+
+A job has two blobs. Its owner keeps rewriting the state. The outcome is written once, by whoever comes
+first: the owner, someone who cancels, or someone who finds that the owner has fallen silent.
+"""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
+
+import orjson
+
+from polylogit.errors import Place, PolylogitError, quote
+from polylogit_service.errors import NotFound, StoreFull
+from polylogit_service.store.blobs import Blobs
+from polylogit_service.store.ids import age, is_id, new_id
+
+Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+MAX_SILENCE = 10.0  # seconds
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    message: str
+    places: tuple[Place, ...] = ()
+
+    @classmethod
+    def of(cls, error: PolylogitError) -> "Failure":
+        return cls(error.code, error.message, error.places)
+
+
+_OWNER_LOST = Failure("server_lost", "The server that ran this job stopped answering; submit the job again.")
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """`progress` runs from 0 to 1. `updated_at` is in seconds since the epoch."""
+
+    job_id: str = field(default_factory=new_id)
+    status: Status = "queued"
+    stage: str | None = None
+    progress: float = 0.0
+    model_id: str | None = None
+    error: Failure | None = None
+    updated_at: float = field(default_factory=time.time)
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class JobRecords:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+
+    def get(self, job_id: str) -> JobRecord:
+        record = self._read(job_id, "outcome") or self._read(job_id, "state")
+        if record is None:
+            raise NotFound("job_not_found", f"There is no job {quote(job_id)}; finished jobs expire.")
+        if not record.finished and time.time() - record.updated_at > MAX_SILENCE:
+            record = replace(record, status="failed", error=_OWNER_LOST)
+            with suppress(StoreFull):
+                record = self.finish(record)
+        return record
+
+    def update(self, record: JobRecord) -> None:
+        """The owner's sign of life."""
+        self._blobs.write(_key(record.job_id, "state"), _encode(record))
+
+    def finish(self, outcome: JobRecord) -> JobRecord:
+        """Propose an outcome, and return the one that stands."""
+        self._blobs.write_once(_key(outcome.job_id, "outcome"), _encode(outcome))
+        return self._read(outcome.job_id, "outcome") or outcome
+
+    def is_finished(self, job_id: str) -> bool:
+        return self._blobs.exists(_key(job_id, "outcome"))
+
+    def expire(self, keep_for: float) -> None:
+        """Remove the jobs that finished, or were last heard of, more than `keep_for` seconds ago."""
+        for job_id in filter(is_id, {name.partition(".")[0] for name in self._blobs.names("jobs")}):
+            if age(job_id) > keep_for and self._is_expired(job_id, keep_for):
+                self._blobs.delete(_key(job_id, "state"))  # first, or the job would seem to run again
+                self._blobs.delete(_key(job_id, "outcome"))
+
+    def _is_expired(self, job_id: str, keep_for: float) -> bool:
+        try:
+            record = self.get(job_id)
+        except NotFound:
+            return True
+        return record.finished and time.time() - record.updated_at > keep_for
+
+    def _read(self, job_id: str, part: str) -> JobRecord | None:
+        content = self._blobs.read(_key(job_id, part)) if is_id(job_id) else None
+        try:
+            return _decode(content) if content else None
+        except (LookupError, TypeError, ValueError):  # a damaged record is as good as none
+            return None
+
+
+def _key(job_id: str, part: str) -> str:
+    return f"jobs/{job_id}.{part}.json"
+
+
+def _encode(record: JobRecord) -> bytes:
+    return orjson.dumps(replace(record, updated_at=time.time()))
+
+
+def _decode(content: bytes) -> JobRecord:
+    fields = orjson.loads(content)
+    if error := fields["error"]:
+        places = tuple(Place(**place) for place in error["places"])
+        fields["error"] = Failure(error["code"], error["message"], places)
+    return JobRecord(**fields)

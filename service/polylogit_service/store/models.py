@@ -1,0 +1,86 @@
+"""Model files under their IDs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+
+from polylogit.errors import InvalidInput, quote
+from polylogit.model import Model
+from polylogit_service.errors import DamagedModel, NotFound
+from polylogit_service.store import model_file
+from polylogit_service.store.blobs import Blobs, overlapped
+from polylogit_service.store.ids import is_id, new_id
+from polylogit_service.store.model_file import StoredModel
+
+_SUFFIX = ".joblib"
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in a listing for a model whose file is damaged."""
+
+    model_id: str
+    error: DamagedModel
+
+
+@dataclass(frozen=True)
+class Page:
+    models: list[StoredModel | Unreadable]
+    next_cursor: str | None
+
+
+class Models:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+
+    def save(self, model: Model) -> StoredModel:
+        model_id, created_at = new_id(), datetime.now(UTC)
+        file = model_file.encode(model, created_at)
+        self._blobs.write(model_key(model_id), file)
+        return StoredModel(model_id, created_at, model, len(file))
+
+    def load(self, model_id: str) -> StoredModel:
+        file = self._blobs.read(model_key(model_id))
+        if file is None:
+            raise no_model(model_id)
+        return model_file.decode(model_id, file)
+
+    def exists(self, model_id: str) -> bool:
+        return self._blobs.exists(model_key(model_id))
+
+    def delete(self, model_id: str) -> None:
+        self._blobs.delete(model_key(model_id))
+
+    def ids(self, after: str | None = None) -> Iterator[str]:
+        """Newest first."""
+        for name in self._blobs.names("models", after + _SUFFIX if after else ""):
+            if name.endswith(_SUFFIX) and is_id(model_id := name.removesuffix(_SUFFIX)):
+                yield model_id
+
+    def page(self, limit: int, cursor: str | None) -> Page:
+        if cursor and not is_id(cursor):
+            raise InvalidInput("invalid_cursor", "cursor must be the next_cursor of an earlier page.")
+        ids = list(islice(self.ids(cursor), limit + 1))
+        entries = overlapped(self._entry, ids[:limit])
+        return Page([entry for entry in entries if entry], ids[limit - 1] if len(ids) > limit else None)
+
+    def _entry(self, model_id: str) -> StoredModel | Unreadable | None:
+        try:
+            return self.load(model_id)
+        except DamagedModel as error:
+            return Unreadable(model_id, error)
+        except NotFound:  # deleted since it was listed
+            return None
+
+
+def model_key(model_id: str) -> str:
+    if not is_id(model_id):
+        raise no_model(model_id)
+    return f"models/{model_id}{_SUFFIX}"
+
+
+def no_model(name: str) -> NotFound:
+    return NotFound(
+        "model_not_found", f"There is no model {quote(name)}; list the models and aliases to see what exists."
+    )
