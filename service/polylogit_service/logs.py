@@ -21,8 +21,9 @@ class Formatter(logging.Formatter):
         }
         details = dict(getattr(record, "details", {}))
         if record.exc_info and (error := record.exc_info[1]):
-            # An exception's own message is left out: it may quote a cell.
-            details["traceback"] = "\n" + "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+            # An exception's own message is left out: it may quote a cell. Notes hold a worker's frames.
+            frames = [*traceback.format_tb(error.__traceback__), *getattr(error, "__notes__", [])]
+            details["traceback"] = "".join([type(error).__name__, "\n", *frames])
         if self.as_json:
             return orjson.dumps(entry | details).decode()
         return " ".join([*entry.values(), *(f"{name}={value}" for name, value in details.items())])

@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from polylogit.limits import Limits
 
 MIB = 2**20
+_CORES = os.cpu_count() or 1
 
 
 class Settings(BaseSettings):
@@ -32,7 +33,10 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
     access_log: bool = False
 
-    training_processes: PositiveInt = max(1, (os.cpu_count() or 1) // 2)
+    cache_bytes: PositiveInt = 256 * MIB
+    job_ttl_seconds: PositiveFloat = 24 * 3600
+    training_processes: PositiveInt = 2
+    training_threads: PositiveInt = min(max(_CORES // 2, 1), 4)
     training_queue: NonNegativeInt = 32
     serving_processes: PositiveInt = 2
     serving_queue: NonNegativeInt = 256
@@ -48,6 +52,7 @@ class Settings(BaseSettings):
     max_resolution: PositiveInt = 1000
     max_reply_numbers: PositiveInt = 10_000_000
     max_fit_seconds: PositiveFloat = 1800
+    max_serving_seconds: PositiveFloat = 300
 
     @property
     def limits(self) -> Limits:

@@ -1,6 +1,6 @@
 """What every request and every reply has in common."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
 
@@ -51,3 +51,7 @@ class ModelReply(Reply):
     model_id: str
     """The model that answered, never an alias."""
     warnings: list[Notice]
+
+
+class Status(Reply):
+    status: Literal["ok"]

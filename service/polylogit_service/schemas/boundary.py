@@ -37,24 +37,20 @@ class Contour(Reply):
     points: list[tuple[float, float]]
 
 
-class Crossing(Reply):
-    classes: list[Label]
-    x: float
-
-
 class Points(Reply):
     """Labelled rows, placed on the boundary's axes."""
 
     x: list[float]
     y: list[float] | None
-    labels: list[Label]
+    labels: list[Label | None]
 
 
 class Boundary(Reply):
-    model_id: str | None
     features: list[str]
     classes: list[Label]
     fixed: dict[str, Value | None]
+    threshold: float | None
+    positive_class: Label | None
     x: list[float]
     y: list[float] | None
     """null for a curve over one feature."""
@@ -63,7 +59,12 @@ class Boundary(Reply):
     probabilities: list[list[list[float]]] | list[list[float]]
     """Laid out like `labels`, with one number for each class."""
     contours: list[Contour]
-    crossings: list[Crossing] | None = None
+    crossings: list[float] | None
     """Where a curve's prediction changes."""
-    points: Points | None = None
     warnings: list[Notice]
+
+
+class ModelBoundary(Boundary):
+    model_id: str
+    points: Points | None
+    """The rows that were sent, if any."""

@@ -9,14 +9,15 @@ from polylogit.errors import Notice
 from polylogit.features import Dropped
 from polylogit.report import Candidate, Importance, Scores
 from polylogit_service.schemas.base import Label, Reply, Request
+from polylogit_service.schemas.problem import Failure
 
 
 class NumberFeature(Reply):
     name: str
     type: Literal["number"]
-    min: float
+    low: float
     median: float
-    max: float
+    high: float
 
 
 class CategoryFeature(Reply):
@@ -50,17 +51,31 @@ class ModelReport(Report):
 
 
 class Page(Request):
-    limit: int = Field(50, ge=1, le=1000)
+    limit: int = Field(100, ge=1, le=1000)
     cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
 
 
 class ModelSummary(Reply):
     model_id: str
     created_at: datetime
+    target: str | None
+    classes: list[Label]
+    n_rows: int
+    n_features: int
+    n_terms: int
+    degree: int
+    accuracy: float | None
+    """Out of sample, as is `log_loss`."""
+    log_loss: float | None
+
+
+class DamagedModel(Reply):
+    model_id: str
+    error: Failure
 
 
 class ModelList(Reply):
-    models: list[ModelSummary]
+    models: list[ModelSummary | DamagedModel]
     next_cursor: str | None
 
 

@@ -4,13 +4,16 @@ from polylogit.errors import Place
 from polylogit_service.schemas.base import Reply
 
 
-class Problem(Reply):
-    type: str
-    title: str
-    status: int
+class Failure(Reply):
     code: str
     """Stable: the thing to match on."""
     detail: str
     """The cause and the remedy."""
     errors: list[Place]
     """Up to 20 places in the request."""
+
+
+class Problem(Failure):
+    type: str
+    title: str
+    status: int

@@ -15,7 +15,8 @@ from pydantic import (
     WrapValidator,
 )
 
-from polylogit_service.schemas.base import Names, Request, Value
+from polylogit.errors import Notice
+from polylogit_service.schemas.base import Names, Reply, Request, Value
 
 _FAST = Field(fail_fast=True)
 _NUMBERS = TypeAdapter(Annotated[list[Annotated[list[float], _FAST]], _FAST], config={"strict": True})
@@ -55,3 +56,14 @@ class Rows(Request):
 class LabelledRows(Rows):
     y: Cells | None = Field(None, description="One label for each row: integers, text or booleans.")
     target: str | None = Field(None, description="The column that holds the labels.")
+
+
+class ColumnSummary(Reply):
+    name: str
+    distinct: int
+
+
+class Columns(Reply):
+    n_rows: int
+    columns: list[ColumnSummary]
+    warnings: list[Notice]

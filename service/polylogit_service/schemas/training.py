@@ -1,6 +1,5 @@
 """Training: at once, as a job, or as a preview. The core checks the options' ranges."""
 
-from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -10,7 +9,7 @@ from polylogit_service.schemas.base import Finite, Names, Reply, Weights, expect
 from polylogit_service.schemas.boundary import Boundary, Points, Slice
 from polylogit_service.schemas.models import Coefficients, Report
 from polylogit_service.schemas.prediction import Decision
-from polylogit_service.schemas.problem import Problem
+from polylogit_service.schemas.problem import Failure
 from polylogit_service.schemas.rows import LabelledRows
 
 Degree = Annotated[int | Literal["auto"], expecting("a whole number or auto")]
@@ -71,6 +70,5 @@ class Job(Reply):
     stage: str | None
     progress: float
     """From 0 to 1."""
-    created_at: datetime
     model_id: str | None
-    error: Problem | None
+    error: Failure | None

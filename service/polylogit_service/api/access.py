@@ -1,0 +1,82 @@
+"""Who may call what: bearer keys or, with none set, callers on this machine."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from hmac import compare_digest
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from polylogit.errors import PolylogitError
+from polylogit_service.settings import Settings
+
+_PUBLIC = {"/", "/health", "/ready", "/docs", "/openapi.json", "/v2/health/live", "/v2/health/ready"}
+_PREDICTION = {"/predict", "/predict_proba", "/v2"}
+
+
+class Unauthenticated(PolylogitError):
+    """The request has no valid key."""
+
+
+class Forbidden(PolylogitError):
+    """The caller may not do this."""
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._has_key = settings.has_key
+        self._any_host = settings.no_auth
+        self._api_key, self._predict_key = (
+            key and key.get_secret_value().encode() for key in (settings.api_key, settings.predict_key)
+        )
+
+    def check(self, path: str, headers: Mapping[bytes, bytes]) -> None:
+        if not self._has_key:
+            self._check_site(headers)
+        elif not is_public(path):
+            self._check_key(path, headers.get(b"authorization", b""))
+
+    def _check_key(self, path: str, authorization: bytes) -> None:
+        scheme, _, token = authorization.partition(b" ")
+        if scheme.lower() == b"bearer":
+            if self._api_key and compare_digest(token.strip(), self._api_key):
+                return
+            if self._predict_key and compare_digest(token.strip(), self._predict_key):
+                if path in _PREDICTION or path.startswith("/v2/"):
+                    return
+                raise Forbidden("forbidden", "This key only makes predictions; use the server's API key.")
+        raise Unauthenticated("unauthorized", "This route needs a valid key; send Authorization: Bearer KEY.")
+
+    def _check_site(self, headers: Mapping[bytes, bytes]) -> None:
+        """A page elsewhere can make a browser call us, directly or by pointing its own name at loopback."""
+        host = headers.get(b"host", b"")
+        if not (self._any_host or _names_loopback(host)):
+            raise Forbidden(
+                "forbidden_host", "With no key this server answers only as localhost; set POLYLOGIT_API_KEY."
+            )
+        if (origin := headers.get(b"origin")) is not None:
+            is_foreign = origin.lower().partition(b"://")[2] != host.lower()
+        else:  # images and scripts are fetched with no Origin
+            is_foreign = (
+                headers.get(b"sec-fetch-site") == b"cross-site"
+                and headers.get(b"sec-fetch-dest") != b"document"
+            )
+        if is_foreign:
+            raise Forbidden("forbidden_origin", "Pages of other sites may not call this server; use its own.")
+
+
+def is_public(path: str) -> bool:
+    return path in _PUBLIC or path.startswith("/web/")
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+@lru_cache(maxsize=16)
+def _names_loopback(host: bytes) -> bool:
+    with suppress(ValueError):
+        return is_loopback(urlsplit(f"//{host.decode()}").hostname or "")
+    return False

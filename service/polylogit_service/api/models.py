@@ -1,0 +1,87 @@
+"""Routes that keep models and their aliases."""
+
+from asyncio import to_thread
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+
+from polylogit_service.api.bodies import read_options
+from polylogit_service.api.examples import ALIAS
+from polylogit_service.api.openapi import takes
+from polylogit_service.api.service import Current, json_response
+from polylogit_service.operations import models
+from polylogit_service.schemas import models as schemas
+from polylogit_service.schemas.base import ModelRequest
+
+ModelId = Annotated[str, Path(description="A model's ID or an alias.", examples=[ALIAS])]
+AliasName = Annotated[
+    str, Path(description="Letters, digits, dots, dashes and underscores.", examples=[ALIAS])
+]
+
+_ONNX = "application/octet-stream"
+
+router = APIRouter(tags=["Keeping models"])
+
+
+@router.get("/models", response_model=schemas.ModelList)
+@takes(schemas.Page)
+async def list_models(request: Request, service: Current) -> Response:
+    """The stored models, newest first."""
+    return json_response(
+        await to_thread(models.page, service.store, await read_options(request, schemas.Page))
+    )
+
+
+@router.get("/models/{model_id}", response_model=schemas.ModelReport)
+async def get_model(model_id: ModelId, service: Current) -> Response:
+    """The reply that training gave."""
+    return json_response(models.describe(await service.find(model_id)))
+
+
+@router.delete("/models/{model_id}", status_code=204)
+async def delete_model(model_id: ModelId, service: Current) -> None:
+    """Delete a model, unless an alias names it."""
+    await to_thread(service.store.delete, model_id)
+
+
+@router.get("/models/{model_id}/coefficients", response_model=schemas.ModelCoefficients)
+async def get_coefficients(model_id: ModelId, service: Current) -> Response:
+    """The coefficients in the data's own units, with standard errors where those are valid."""
+    stored = await service.find(model_id)
+    return json_response(
+        {"model_id": stored.model_id, **await service.compute(models.coefficients, stored.model)}
+    )
+
+
+@router.get("/models/{model_id}/export", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
+@takes(schemas.Export)
+async def export_model(model_id: ModelId, request: Request, service: Current) -> Response:
+    """The whole model as a file that runs without this service."""
+    options = await read_options(request, schemas.Export)
+    stored = await service.find(model_id)
+    headers = {"Content-Disposition": f'attachment; filename="{stored.model_id}.{options.format}"'}
+    return Response(await service.compute(models.export, stored.model), 200, headers, _ONNX)
+
+
+@router.get("/aliases", response_model=schemas.AliasList)
+async def list_aliases(service: Current) -> Response:
+    """Every alias and the model that it names."""
+    aliases = await to_thread(service.store.aliases)
+    return json_response(
+        {"aliases": [{"name": name, "model_id": target} for name, target in aliases.items()]}
+    )
+
+
+@router.put("/aliases/{name}", response_model=schemas.Alias)
+@takes(ModelRequest)
+async def set_alias(name: AliasName, request: Request, service: Current) -> Response:
+    """Create an alias, or move it to another model."""
+    options = await read_options(request, ModelRequest)
+    model_id = await to_thread(service.store.set_alias, name, options.model_id)
+    return json_response({"name": name, "model_id": model_id})
+
+
+@router.delete("/aliases/{name}", status_code=204)
+async def delete_alias(name: AliasName, service: Current) -> None:
+    """Delete an alias. Its model stays."""
+    await to_thread(service.store.delete_alias, name)

@@ -1,0 +1,118 @@
+"""What FastAPI cannot read from signatures: requests that come in three forms, errors and keys."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+from fastapi.routing import APIRoute
+from pydantic.json_schema import models_json_schema
+from starlette.routing import BaseRoute
+
+from polylogit_service.api import problems
+from polylogit_service.api.access import is_public
+from polylogit_service.api.bodies import FILE_TYPES
+from polylogit_service.api.examples import ALIAS, EXAMPLES
+from polylogit_service.operations.parameters import BODY_ONLY
+from polylogit_service.schemas.base import Request
+from polylogit_service.schemas.problem import Problem
+
+Json: TypeAlias = dict[str, Any]
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+DESCRIPTION = f"""
+Rows go as `X` in JSON, as a CSV or Parquet file in the body, or as the field `file` of a multipart form.
+Every query parameter of such a route may instead be a key beside `X` or a form field, but is given once only.
+
+To follow the examples, run `POST /train`, then `PUT /aliases/{ALIAS}` with the `model_id` that it gives.
+"""
+
+_SCHEMAS = "#/components/schemas/"
+_BINARY = {"type": "string", "format": "binary"}
+_BODY_ERRORS = {
+    "413": "The body is past its size limit.",
+    "415": "The body is in none of the three forms.",
+    "429": "The queue is full. Retry-After says when to try again.",
+}
+
+
+def takes(schema: type[Request]) -> Callable[[Endpoint], Endpoint]:
+    """Documents the request of an endpoint that parses it itself."""
+
+    def mark(endpoint: Endpoint) -> Endpoint:
+        vars(endpoint)["schema"] = schema
+        return endpoint
+
+    return mark
+
+
+def complete(document: Json, routes: list[BaseRoute]) -> Json:
+    _, shared = models_json_schema(
+        [(model, "validation") for model in (*EXAMPLES, Problem)], ref_template=_SCHEMAS + "{model}"
+    )
+    components = document["components"]
+    schemas = components["schemas"] = shared["$defs"] | components["schemas"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for route in routes:
+        if isinstance(route, APIRoute) and route.include_in_schema:
+            [method] = route.methods or ()
+            operation = document["paths"][route.path][method.lower()]
+            if schema := vars(route.endpoint).get("schema"):
+                _add_request(operation, method, schema, schemas[schema.__name__])
+            _add_errors(operation, route.path)
+    return document
+
+
+def _add_request(operation: Json, method: str, schema: type[Request], described: Json) -> None:
+    options = {name: field for name, field in described["properties"].items() if name not in BODY_ONLY}
+    parameters = [_parameter(name, field) for name, field in options.items()]
+    operation.setdefault("parameters", []).extend(parameters)
+    example = EXAMPLES[schema]
+    if method == "GET":
+        for parameter in parameters:
+            parameter["required"] = parameter["name"] in described.get("required", ())
+            if parameter["name"] in example:
+                parameter["example"] = example[parameter["name"]]
+        return
+    content = {"application/json": {"schema": {"$ref": _SCHEMAS + schema.__name__}, "example": example}}
+    if "X" in described["properties"]:
+        # /docs fills in every form field that is listed, so only those that a file always needs are.
+        fields = {"file": _BINARY} | {
+            name: {"type": "string"} for name in ("model_id", "target") if name in options
+        }
+        content |= {media_type: {"schema": _BINARY} for media_type in FILE_TYPES}
+        content["multipart/form-data"] = {"schema": {"type": "object", "properties": fields}}
+    operation["requestBody"] = {"required": True, "content": content}
+
+
+def _parameter(name: str, field: Json) -> Json:
+    """With no default, which /docs would send beside the same option in the body."""
+    choices = [choice for choice in field.get("anyOf", [field]) if choice.get("type") != "null"]
+    schema = dict(choices[0]) if len(choices) == 1 else {"anyOf": choices}
+    schema.pop("default", None)
+    is_map = "$ref" in schema or schema.get("type") == "object"
+    shape = {"content": {"application/json": {"schema": schema}}} if is_map else {"schema": schema}
+    return {"name": name, "in": "query", "description": field.get("description", ""), **shape}
+
+
+def _add_errors(operation: Json, path: str) -> None:
+    errors = {"4XX": "The request was refused.", "5XX": "The server or its store cannot do this now."}
+    if not is_public(path):
+        operation["security"] = [{"key": []}, {}]
+        errors |= {
+            "401": "The server has a key and the request lacks it.",
+            "403": "The caller may not do this.",
+        }
+    if "parameters" in operation:
+        errors |= {
+            "404": "What the request names does not exist.",
+            "422": "The rows or options cannot be used.",
+        }
+    if "requestBody" in operation:
+        errors |= _BODY_ERRORS
+    content: Json = {problems.MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + Problem.__name__}}}
+    if problems.is_inference_protocol(path):
+        shape = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+        content = {"application/json": {"schema": shape}}
+    for status, description in sorted(errors.items()):
+        operation["responses"][status] = {"description": description, "content": content}

@@ -1,0 +1,99 @@
+"""Routes that use a model."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
+
+from polylogit.table import Table
+from polylogit_service.api.bodies import SMALL_BODY, Intake
+from polylogit_service.api.openapi import takes
+from polylogit_service.api.service import Service, while_connected
+from polylogit_service.operations import boundary, prediction
+from polylogit_service.operations.calls import Operation, answer
+from polylogit_service.schemas import prediction as schemas
+from polylogit_service.schemas.base import ModelRequest
+from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, ModelBoundary
+
+_FORMATS = {"json": "application/json", "png": "image/png", "svg": "image/svg+xml"}
+_PICTURES: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}, "image/svg+xml": {}}}}
+
+
+class DirectRoute(APIRoute):
+    """Calls an endpoint that takes only the request. Solving dependencies would cost more than a prediction."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.app = self._call
+
+    async def _call(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
+
+
+router = APIRouter(tags=["Using a model"], route_class=DirectRoute)
+
+
+@router.post("/predict_proba", response_model=schemas.Probabilities)
+@takes(schemas.RowsRequest)
+async def predict_proba(request: Request) -> Response:
+    """Each row's probability of each class."""
+    return await _use(request, schemas.RowsRequest, prediction.predict_proba, may_be_quick=True)
+
+
+@router.post("/predict", response_model=schemas.Predictions)
+@takes(schemas.PredictRequest)
+async def predict(request: Request) -> Response:
+    """Each row's label."""
+    return await _use(request, schemas.PredictRequest, prediction.predict, may_be_quick=True)
+
+
+@router.post("/score", response_model=schemas.Score)
+@takes(schemas.ScoreRequest)
+async def score(request: Request) -> Response:
+    """How well the model does on labelled rows. `target` defaults to that of training."""
+    return await _use(request, schemas.ScoreRequest, prediction.score)
+
+
+@router.post("/explain", response_model=schemas.Explanation)
+@takes(schemas.RowsRequest)
+async def explain(request: Request) -> Response:
+    """What each input column adds to each row's score."""
+    return await _use(request, schemas.RowsRequest, prediction.explain)
+
+
+@router.get("/boundary", response_model=ModelBoundary, responses=_PICTURES)
+@takes(BoundaryQuery)
+async def get_boundary(request: Request) -> Response:
+    """The decision boundary over two features, or the probability curve over one."""
+    return await _use(request, BoundaryQuery, boundary.boundary)
+
+
+@router.post("/boundary", response_model=ModelBoundary, responses=_PICTURES)
+@takes(BoundaryRequest)
+async def draw_boundary(request: Request) -> Response:
+    """The decision boundary, with any labelled rows that are sent drawn on top."""
+    return await _use(request, BoundaryRequest, boundary.boundary)
+
+
+async def _use(
+    request: Request, schema: type[ModelRequest], operation: Operation, may_be_quick: bool = False
+) -> Response:
+    service: Service = request.app.state.service
+    with Intake(request, service.settings) as intake:
+        submission = await intake.receive()
+        is_small = submission.fits_in(SMALL_BODY)
+        options, rows = await service.compute(submission.parse, schema, inline=is_small)
+        stored = await service.find(options.model_id)
+        call = (operation, stored, rows, options, service.settings)
+        if (
+            may_be_quick
+            and is_small
+            and isinstance(rows, Table)
+            and prediction.is_quick(stored.model, len(rows))
+        ):
+            body = answer(*call)
+        else:
+            body = await while_connected(request, service.compute(answer, *call))
+    return Response(body, media_type=_FORMATS[vars(options).get("format", "json")])

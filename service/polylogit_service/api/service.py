@@ -1,0 +1,63 @@
+"""The parts that routes work with, and the choice of where their work runs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request, Response
+from starlette.requests import ClientDisconnect
+
+from polylogit_service.api.metrics import Metrics
+from polylogit_service.jobs import Jobs, Pool
+from polylogit_service.operations.calls import without_progress
+from polylogit_service.operations.replies import Reply, encode
+from polylogit_service.settings import Settings
+from polylogit_service.store import Store, StoredModel
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    store: Store
+    jobs: Jobs
+    serving: Pool  # apart from the pool of `jobs`, so that a plot never waits for a fit
+    metrics: Metrics
+
+    def find(self, name: str) -> Awaitable[StoredModel]:
+        return self.store.resolve(name)
+
+    async def compute(self, function: Callable[..., Result], *arguments: Any, inline: bool = False) -> Result:
+        """Heavy work goes to a process. A thread would hold the GIL while it parses, draws or encodes."""
+        if inline:
+            return function(*arguments)
+        return await self.serving.submit(partial(without_progress, function, *arguments))
+
+
+async def current(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Current = Annotated[Service, Depends(current)]
+
+
+def json_response(reply: Reply | bytes, status: int = 200, location: str | None = None) -> Response:
+    body = reply if isinstance(reply, bytes) else encode(reply)
+    return Response(body, status, {"Location": location} if location else None, "application/json")
+
+
+async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
+    """The work's result, unless the client hangs up first, which cancels it. The body must have been read."""
+    task, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([task, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        if not task.done():
+            raise ClientDisconnect
+        return task.result()
+    finally:
+        task.cancel()
+        hang_up.cancel()

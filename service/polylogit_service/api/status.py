@@ -1,0 +1,29 @@
+"""Routes for probes and monitoring."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from polylogit_service.api.service import Current
+from polylogit_service.schemas.base import Status
+
+router = APIRouter(tags=["Operations"])
+
+
+@router.get("/health")
+async def health() -> Status:
+    """The process is alive."""
+    return Status(status="ok")
+
+
+@router.get("/ready")
+def ready(service: Current) -> Status:
+    """The store can be reached."""
+    service.store.ping()
+    return Status(status="ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(service: Current) -> Response:
+    """Request counts and times over all workers, for Prometheus."""
+    return Response(service.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)

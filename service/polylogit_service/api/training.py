@@ -1,0 +1,88 @@
+"""Routes that train: at once, as a preview, or as a job."""
+
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from polylogit_service.api.bodies import Intake
+from polylogit_service.api.openapi import takes
+from polylogit_service.api.service import Current, Service, json_response, while_connected
+from polylogit_service.operations import models, tables, training
+from polylogit_service.operations.replies import Reply, failure
+from polylogit_service.operations.submission import Submission
+from polylogit_service.schemas.models import ModelReport
+from polylogit_service.schemas.rows import Columns, Rows
+from polylogit_service.schemas.training import Job, Preview, PreviewRequest, TrainRequest
+from polylogit_service.store import JobRecord
+
+_TINY_BODY = 16 * 1024  # parsing more on the event loop would show in the latency of predictions
+
+router = APIRouter(tags=["Training"])
+
+
+@router.post("/train", status_code=201, response_model=ModelReport)
+@takes(TrainRequest)
+async def train(request: Request, service: Current) -> Response:
+    """Train a model and answer once it is durably stored. Hanging up cancels the fit."""
+    with Intake(request, service.settings) as intake:
+        submission = await _admit(intake, TrainRequest, service)
+        work = partial(training.run, submission, service.settings)
+        stored = await while_connected(request, service.jobs.train(work))
+    return json_response(models.describe(stored), 201, f"/models/{stored.model_id}")
+
+
+@router.post("/preview", response_model=Preview)
+@takes(PreviewRequest)
+async def preview(request: Request, service: Current) -> Response:
+    """Train a model and answer with its report, coefficients and boundary. Nothing is stored."""
+    with Intake(request, service.settings) as intake:
+        submission = await _admit(intake, PreviewRequest, service)
+        work = partial(training.preview, submission, service.settings)
+        return json_response(await while_connected(request, service.jobs.pool.submit(work)))
+
+
+@router.post("/columns", response_model=Columns)
+@takes(Rows)
+async def columns(request: Request, service: Current) -> Response:
+    """The columns that the service finds in some rows."""
+    with Intake(request, service.settings) as intake:
+        work = service.compute(tables.columns, await intake.receive(), service.settings)
+        return json_response(await while_connected(request, work))
+
+
+@router.post("/jobs", status_code=202, response_model=Job)
+@takes(TrainRequest)
+async def submit_job(request: Request, service: Current) -> Response:
+    """Start training and answer at once with a job to watch."""
+    with Intake(request, service.settings) as intake:
+        submission = await _admit(intake, TrainRequest, service)
+        if not submission.fits_in(_TINY_BODY):  # a bad option must be a 422 now, not a failed job later
+            await service.compute(training.check, submission, TrainRequest, service.settings)
+        job = await service.jobs.submit(partial(training.run, submission, service.settings), intake.spool)
+    return json_response(_describe(job), 202, f"/jobs/{job.job_id}")
+
+
+@router.get("/jobs/{job_id}", response_model=Job)
+async def get_job(job_id: str, service: Current) -> Response:
+    """A job's progress and, once it has ended, its model or its error."""
+    return json_response(_describe(await service.jobs.get(job_id)))
+
+
+@router.delete("/jobs/{job_id}", response_model=Job)
+async def cancel_job(job_id: str, service: Current) -> Response:
+    """Cancel a job that is queued or running."""
+    return json_response(_describe(await service.jobs.cancel(job_id)))
+
+
+async def _admit(intake: Intake, schema: type[TrainRequest], service: Service) -> Submission:
+    """Refuses early what it can: a full queue before the upload, and bad options before the queue."""
+    service.jobs.pool.check_room()
+    submission = await intake.receive()
+    if submission.fits_in(_TINY_BODY):
+        training.check(submission, schema, service.settings)
+    return submission
+
+
+def _describe(job: JobRecord) -> Reply:
+    shown = {name: getattr(job, name) for name in Job.model_fields}
+    return {**shown, "error": job.error and failure(job.error)}

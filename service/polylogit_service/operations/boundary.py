@@ -1,0 +1,58 @@
+"""A model's decision boundary, as numbers or as a picture."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from polylogit import boundary as core
+from polylogit.arrays import Ints
+from polylogit.errors import LimitExceeded
+from polylogit.model import Model
+from polylogit.options import without_effect
+from polylogit_service.operations import tables
+from polylogit_service.operations.replies import Reply, check_size, plain
+from polylogit_service.operations.submission import Rows
+from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, Slice
+from polylogit_service.settings import Settings
+
+
+def boundary(model: Model, rows: Rows, request: BoundaryQuery, settings: Settings) -> Reply | bytes:
+    """The picture if `format` asks for one."""
+    surface, points = trace(model, request, settings), None
+    if isinstance(request, BoundaryRequest):
+        if rows is not None:
+            table, warnings = tables.read_for(model, rows, request, settings)
+            check_size(3 * len(table), settings)
+            points = core.points(model, surface, table, tables.labels(request), request.target)
+            surface = replace(surface, warnings=(*surface.warnings, *warnings, *points.warnings))
+        elif idle := request.given("y", "target", "header"):
+            raise without_effect(next(iter(idle)), "without rows to draw")
+    if request.format == "json":
+        return {**describe(surface), "points": points and describe_points(model, points)}
+    from polylogit_service.plots import render
+
+    return render(surface, points, request.format)
+
+
+def trace(model: Model, view: Slice, settings: Settings) -> core.Boundary:
+    if view.resolution > settings.max_resolution:
+        raise LimitExceeded(
+            "resolution_too_high", f"resolution may be at most {settings.max_resolution:,}; lower it."
+        )
+    n_axes = min(len(view.features or core.numeric_features(model)), 2)
+    check_size(view.resolution**n_axes * len(model.classes), settings, "lower the resolution")
+    return core.boundary(model, **view.given(*Slice.model_fields))
+
+
+def describe(surface: core.Boundary) -> Reply:
+    return {**plain(surface), "labels": _named(surface.classes, surface.labels)}
+
+
+def describe_points(model: Model, points: core.Points) -> Reply:
+    return {"x": points.x, "y": points.y, "labels": _named(model.classes, points.labels)}
+
+
+def _named(classes: tuple[Any, ...], indexes: Ints) -> Any:
+    """The class at each index, and None at -1."""
+    return np.array([*classes, None], dtype=object)[indexes].tolist()

@@ -1,0 +1,76 @@
+"""A request's rows as a core table, in whichever form they came."""
+
+from collections.abc import Sequence
+
+from polylogit.cells import DEFAULT_NA_VALUES
+from polylogit.conversion import as_column
+from polylogit.errors import InvalidInput, LimitExceeded, Notice
+from polylogit.model import Model
+from polylogit.table import Column, Table
+from polylogit_service.operations.replies import Reply, plain
+from polylogit_service.operations.submission import Rows, Submission
+from polylogit_service.schemas import rows as schemas
+from polylogit_service.settings import Settings
+
+
+def read(
+    rows: Rows,
+    request: schemas.Rows,
+    settings: Settings,
+    *,
+    model: Model | None = None,
+    na_values: Sequence[str] = DEFAULT_NA_VALUES,
+    text_columns: Sequence[str] = (),
+) -> tuple[Table, list[Notice]]:
+    if isinstance(rows, Table):
+        return rows, []
+    if rows is None:
+        raise InvalidInput("no_rows", "The request has no rows; send them as X in JSON, or as a file.")
+    from polylogit_service.uploads import read_file
+
+    upload = read_file(
+        rows.path,
+        kind=rows.kind,
+        charset=rows.charset,
+        header=request.header,
+        na_values=na_values,
+        text_columns=text_columns,
+        model=model,
+        max_unpacked_bytes=settings.max_unpacked_bytes,
+    )
+    return upload.table, list(upload.warnings)
+
+
+def read_for(
+    model: Model, rows: Rows, request: schemas.Rows, settings: Settings
+) -> tuple[Table, list[Notice]]:
+    """Rows for a trained model, whose schema says how to read them."""
+    target = request.target if isinstance(request, schemas.LabelledRows) else None
+    table, warnings = read(
+        rows,
+        request,
+        settings,
+        model=model,
+        na_values=model.options.na_values,
+        text_columns=[target] if target else [],
+    )
+    if len(table) * model.n_terms > settings.max_cells:
+        raise LimitExceeded(
+            "too_many_cells",
+            f"{len(table):,} rows × {model.n_terms:,} terms is past the limit of {settings.max_cells:,}; "
+            "send fewer rows at a time.",
+        )
+    return table, warnings
+
+
+def labels(request: schemas.LabelledRows) -> Column | None:
+    return None if request.y is None else as_column(request.y)
+
+
+def columns(submission: Submission, settings: Settings) -> Reply:
+    """Each column's name and how many values it takes, which is what one needs to pick a target."""
+    request, rows = submission.parse(schemas.Rows)
+    table, warnings = read(rows, request, settings)
+    counts = [len(column.without(DEFAULT_NA_VALUES).as_cells().values) for column in table.columns]
+    described = [{"name": name, "distinct": count} for name, count in zip(table.names, counts, strict=True)]
+    return {"n_rows": len(table), "columns": described, "warnings": plain(warnings)}

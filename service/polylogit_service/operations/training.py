@@ -1,0 +1,105 @@
+"""Training a model on whatever a caller sent. Storing it is the caller's business."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+from polylogit.training import train
+
+from polylogit import boundary as core_boundary
+from polylogit.dataset import Streamed
+from polylogit.errors import InvalidInput
+from polylogit.model import Model
+from polylogit.options import Options
+from polylogit.table import Table
+from polylogit_service.operations import boundary, models, tables
+from polylogit_service.operations.replies import encode
+from polylogit_service.operations.submission import Rows, Submission
+from polylogit_service.schemas.boundary import Slice
+from polylogit_service.schemas.training import PreviewRequest, TrainOptions, TrainRequest
+from polylogit_service.settings import Settings
+
+Progress: TypeAlias = Callable[[str, float], None]
+
+_MAX_POINTS = 2000
+
+
+def check(submission: Submission, schema: type[TrainRequest], settings: Settings) -> None:
+    """Refuses what can be refused without reading a file or fitting anything."""
+    _options(*submission.parse(schema), settings)
+
+
+def run(submission: Submission, settings: Settings, progress: Progress | None = None) -> Model:
+    return fit(*submission.parse(TrainRequest), settings, progress)
+
+
+def fit(request: TrainRequest, rows: Rows, settings: Settings, progress: Progress | None = None) -> Model:
+    return _fit(request, rows, settings, progress)[0]
+
+
+def preview(submission: Submission, settings: Settings, progress: Progress | None = None) -> bytes:
+    """As JSON, all there is to show of a model: nobody can ask again about one that is not stored."""
+    request, rows = submission.parse(PreviewRequest)
+    model, table = _fit(request, rows, settings, progress)
+    reply = {
+        **models.report(model),
+        "coefficients": models.coefficients(model),
+        "boundary": None,
+        "points": None,
+    }
+    if request.boundary or core_boundary.numeric_features(model):
+        surface = boundary.trace(model, request.boundary or Slice(), settings)
+        reply["boundary"] = boundary.describe(surface)
+        if table is not None:
+            sample = np.sort(np.random.default_rng(0).permutation(len(table))[:_MAX_POINTS])
+            y = tables.labels(request)
+            y = None if y is None else y.take(sample)
+            points = core_boundary.points(model, surface, table.take(sample), y, request.target)
+            reply["points"] = boundary.describe_points(model, points)
+    return encode(reply)
+
+
+def _fit(
+    request: TrainRequest, rows: Rows, settings: Settings, progress: Progress | None
+) -> tuple[Model, Table | None]:
+    """The model, and the table if it was held in memory."""
+    options = _options(request, rows, settings)
+    text_columns = [*options.categorical, *filter(None, [request.target])]
+
+    def trained(data: Table | Streamed[Table]) -> Model:
+        y = tables.labels(request)
+        return train(data, options, y=y, target=request.target, limits=settings.limits, progress=progress)
+
+    if progress:
+        progress("reading", 0)
+    if request.dataset is not None and settings.data_root:
+        from polylogit_service.datasets import open_dataset
+
+        with open_dataset(
+            settings.data_root,
+            request.dataset,
+            header=request.header,
+            na_values=options.na_values,
+            text_columns=text_columns,
+            dask=settings.dask,
+        ) as dataset:
+            return trained(dataset), None
+    table, warnings = tables.read(
+        rows, request, settings, na_values=options.na_values, text_columns=text_columns
+    )
+    model = trained(table)
+    return replace(model, warnings=(*warnings, *model.warnings)), table
+
+
+def _options(request: TrainRequest, rows: Rows, settings: Settings) -> Options:
+    options = Options(**request.given(*TrainOptions.model_fields))
+    if (rows is None) == (request.dataset is None):
+        raise InvalidInput(
+            "no_rows", "Send the rows in exactly one way: as X in JSON, as a file or as dataset."
+        )
+    if request.dataset is not None and not settings.data_root:
+        raise InvalidInput("no_data_root", "This server has no datasets; start it with --data-root.")
+    if (request.y is None) == (request.target is None):
+        raise InvalidInput("no_labels", "Give the labels in exactly one way: as y, or as a column in target.")
+    return options

@@ -1,0 +1,64 @@
+"""Running the app under uvicorn."""
+
+import gc
+import os
+import signal
+import sys
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
+from uvicorn.supervisors import Multiprocess
+
+from polylogit.errors import InvalidInput
+from polylogit_service.api.access import is_loopback
+from polylogit_service.logs import log_config
+from polylogit_service.settings import Settings
+
+_DRAIN_SECONDS = 5  # leaves time to end the worker processes before a container's 10 s are up
+
+
+def serve(settings: Settings) -> None:
+    """Serves until SIGTERM or Ctrl-C."""
+    if not (settings.has_key or settings.no_auth or is_loopback(settings.host)):
+        raise InvalidInput(
+            "open_server",
+            f"Anyone who can reach {settings.host} could use this server; "
+            "set POLYLOGIT_API_KEY, or pass --no-auth if the network is trusted.",
+        )
+    config = uvicorn.Config(
+        partial(_worker_app, settings),
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        ws="none",
+        lifespan="on",
+        log_config=log_config(settings.log_format),
+        access_log=False,  # it would log query strings, which hold column names and values
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than a load balancer's usual 60 s, so that it hangs up first
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    # After draining, uvicorn raises the signal again. Being asked to stop is not a failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if settings.workers == 1:
+        uvicorn.Server(config).run()
+        return
+    with TemporaryDirectory(prefix="polylogit-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        Multiprocess(config, sockets=[config.bind_socket()]).run()
+
+
+def _worker_app(settings: Settings) -> ASGIApp:
+    from polylogit_service.app import create_app  # a supervisor of several workers never needs it
+
+    app = create_app(settings)
+    threadpool_limits(1)  # only small products run here, and idle BLAS threads spin
+    # A parsed body is thousands of short-lived lists, which would each time set off collections of no use.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app
