@@ -41,13 +41,13 @@ def _run(request: bytes, channel: socket.socket) -> bytes:
     except Exception as error:
         # This goes to the log, so it leaves out the error's message, which may quote a row.
         where = "".join(traceback.format_tb(error.__traceback__))
-        return frame(("error", RuntimeError(f"{type(error).__name__} in a training process:\n{where}")))
+        return frame(("error", RuntimeError(f"{type(error).__name__} in a pool process:\n{where}")))
 
 
 def out_of_memory() -> WorkerLost:
     return WorkerLost(
         "worker_lost",
-        "The training process died, most likely out of memory; use fewer rows, columns or a lower degree.",
+        "The worker process died, most likely out of memory; use fewer rows, columns or a lower degree.",
     )
 
 

@@ -15,7 +15,7 @@ from polylogit_service.store import Failure, JobRecord, Store
 logger = logging.getLogger(__name__)
 
 # In seconds: how often progress is published and cancellation looked for, and the longest silence.
-_TICK = 0.2
+_TICK = 0.5
 _HEARTBEAT = 2.0
 
 _INTERNAL = Failure("internal_error", "Training failed unexpectedly; the server's log has the details.")
@@ -66,6 +66,14 @@ class Job:
             with suppress(StoreUnavailable):
                 standing = await asyncio.to_thread(self._store.jobs.finish, outcome)
                 if outcome.model_id and standing.model_id != outcome.model_id:  # cancelled at the last moment
-                    await asyncio.to_thread(self._store.delete, outcome.model_id)
+                    await unsave(self._store, outcome.model_id)
                 return
             await asyncio.sleep(_HEARTBEAT)
+
+
+async def unsave(store: Store, model_id: str) -> None:
+    """Take back a model that nobody was told of."""
+    try:
+        await asyncio.to_thread(store.delete, model_id)
+    except PolylogitError as error:
+        logger.warning("Model %s of a cancelled training stays stored: %s", model_id, error)

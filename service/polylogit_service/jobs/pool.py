@@ -43,7 +43,7 @@ class Pool:
         self._check_open()
         if len(self._admitted) >= self._capacity:
             raise QueueFull(
-                "queue_full", f"{self._capacity} trainings are under way or waiting; try again soon."
+                "queue_full", f"{self._capacity} large requests are under way or waiting; try again soon."
             )
 
     def submit(
@@ -99,7 +99,7 @@ class Pool:
         except TimeoutError:
             raise FitTimedOut(
                 "fit_timed_out",
-                f"Training passed the limit of {self._time_limit:g} seconds; "
+                f"The work passed the limit of {self._time_limit:g} seconds; "
                 "use fewer rows or a fixed, lower degree, or raise the limit.",
             ) from None
         except WorkerLost:
@@ -108,7 +108,7 @@ class Pool:
 
     def _check_open(self) -> None:
         if self._closed:
-            raise ShuttingDown("shutting_down", "The server is shutting down; send the training again.")
+            raise ShuttingDown("shutting_down", "The server is shutting down; send the request again.")
 
 
 async def _release(process: Process) -> None:

@@ -7,10 +7,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, Self
 
-from polylogit.errors import PolylogitError
 from polylogit.model import Model
 from polylogit_service.errors import Conflict, StoreUnavailable
-from polylogit_service.jobs.job import Job
+from polylogit_service.jobs.job import Job, unsave
 from polylogit_service.jobs.pool import Pool, Work
 from polylogit_service.jobs.spool import Spool, sweep_spools
 from polylogit_service.store import JobRecord, Store, StoredModel
@@ -97,8 +96,8 @@ class Jobs:
         return task
 
     async def _unsave(self, saving: asyncio.Task[StoredModel]) -> None:
-        with suppress(PolylogitError):
-            await asyncio.to_thread(self._store.delete, (await saving).model_id)
+        with suppress(StoreUnavailable):
+            await unsave(self._store, (await saving).model_id)
 
     async def _sweep_for_ever(self) -> None:
         while True:

@@ -14,6 +14,7 @@ from polylogit_service.store.model_file import StoredModel
 _RECHECK_AFTER = 0.4
 _TRUSTED_FOR = 0.8
 _PATIENCE = 1.0  # a store that takes longer than this over a check counts as away
+_TRUSTED_WHILE_AWAY = _TRUSTED_FOR + _PATIENCE  # outlasts the wait for the next check
 
 _MEMORY_PER_FILE_BYTE = 10  # an estimate, with room for what a model builds at its first prediction
 
@@ -21,6 +22,7 @@ _MEMORY_PER_FILE_BYTE = 10  # an estimate, with room for what a model builds at 
 class _Entry(NamedTuple):
     stored: StoredModel
     checked_at: float
+    trusted_for: float = _TRUSTED_FOR
 
 
 class _Lookup(NamedTuple):
@@ -49,7 +51,7 @@ class ModelCache:
         if age < _RECHECK_AFTER:
             return entry.stored
         lookup = self._start(name)
-        if age < _TRUSTED_FOR:
+        if age < entry.trusted_for:
             return entry.stored
         try:
             async with asyncio.timeout(lookup.started_at + _PATIENCE - monotonic()):
@@ -81,7 +83,9 @@ class ModelCache:
             stored = self._look_up(name)
         except Exception as error:
             entry = self._entries.get(name) if isinstance(error, StoreUnavailable) else None
-            self._settle(name, lookup, _Entry(entry.stored, monotonic()) if entry else None)
+            self._settle(
+                name, lookup, _Entry(entry.stored, monotonic(), _TRUSTED_WHILE_AWAY) if entry else None
+            )
             lookup.result.set_exception(error)
         else:
             self._settle(name, lookup, _Entry(stored, lookup.started_at))
@@ -98,7 +102,7 @@ class ModelCache:
             for key in (entry.stored.model_id, name):
                 self._remove(key)
                 self._entries[key] = entry
-                self._bytes += _weight(entry)
+                self._bytes += memory_of(entry.stored)
             # The newest model stays even if it alone is too large, or each prediction would load it.
             while (
                 self._bytes > self._max_bytes
@@ -108,11 +112,11 @@ class ModelCache:
 
     def _remove(self, name: str) -> None:
         if entry := self._entries.pop(name, None):
-            self._bytes -= _weight(entry)
+            self._bytes -= memory_of(entry.stored)
 
 
-def _weight(entry: _Entry) -> int:
-    return entry.stored.file_bytes * _MEMORY_PER_FILE_BYTE
+def memory_of(stored: StoredModel) -> int:
+    return stored.file_bytes * _MEMORY_PER_FILE_BYTE
 
 
 def _result(lookup: _Lookup) -> asyncio.Future[StoredModel]:

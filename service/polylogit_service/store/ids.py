@@ -6,7 +6,7 @@ import time
 
 _ID = re.compile(r"[0-9a-f]{32}")
 _TIME_DIGITS = 14
-_LAST_MICROSECOND = 16**_TIME_DIGITS - 1
+_LAST_MICROSECOND = int("f" * _TIME_DIGITS, 16)
 
 
 def new_id() -> str:
