@@ -40,8 +40,9 @@ def _run(request: bytes, channel: socket.socket) -> bytes:
         return frame(("error", out_of_memory()))
     except Exception as error:
         # This goes to the log, so it leaves out the error's message, which may quote a row.
-        where = "".join(traceback.format_tb(error.__traceback__))
-        return frame(("error", RuntimeError(f"{type(error).__name__} in a pool process:\n{where}")))
+        fault = RuntimeError(f"{type(error).__name__} in a pool process")
+        fault.add_note("".join([*traceback.format_tb(error.__traceback__), type(error).__name__]))
+        return frame(("error", fault))
 
 
 def out_of_memory() -> WorkerLost:

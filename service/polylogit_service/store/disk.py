@@ -25,8 +25,10 @@ class DiskBlobs:
         return None
 
     def exists(self, key: str) -> bool:
-        with _translated():
-            return (self._root / key).is_file()
+        with _translated(), suppress(FileNotFoundError):
+            (self._root / key).stat()  # Path.exists can mistake a failing disk for a missing file
+            return True
+        return False
 
     def write(self, key: str, data: bytes) -> None:
         with _translated():

@@ -1,0 +1,111 @@
+import asyncio
+import os
+import signal
+from contextlib import asynccontextmanager
+from functools import partial
+
+import psutil
+import pytest
+
+from polylogit.errors import InvalidInput
+from polylogit_service.errors import FitTimedOut, QueueFull, ShuttingDown, WorkerLost
+from polylogit_service.jobs import Pool
+from tests.servers import wait_until
+from tests.service.jobs import works
+
+pytestmark = pytest.mark.anyio
+
+
+@asynccontextmanager
+async def pool_of(size=1, queue_size=1, time_limit=120):
+    pool = Pool(size=size, queue_size=queue_size, threads=1, time_limit=time_limit)
+    try:
+        yield pool
+    finally:
+        await pool.close()
+
+
+async def start_endless(pool):
+    """The task of some work that has begun and never ends, and the ID of its process."""
+    stages = asyncio.Queue()
+    task = pool.submit(works.for_ever, lambda stage, fraction: stages.put_nowait(stage))
+    assert await stages.get() == "starting"
+    return task, int(await stages.get())
+
+
+async def test_a_process_starts_on_first_need_and_is_reused():
+    before = psutil.Process().children()
+    async with pool_of(size=2) as pool:
+        assert psutil.Process().children() == before
+        pid = await pool.submit(works.own_pid)
+        large = os.urandom(5_000_000)
+        assert await pool.submit(partial(works.echo, large)) == large
+        assert await pool.submit(works.own_pid) == pid != os.getpid()
+        assert await pool.submit(works.surroundings) == ({1}, min(os.nice(0) + 10, 19))
+    assert not psutil.pid_exists(pid)
+
+
+async def test_errors_come_back_without_row_values_and_cost_no_process():
+    async with pool_of() as pool:
+        pid = await pool.submit(works.own_pid)
+        with pytest.raises(InvalidInput) as refused:
+            await pool.submit(works.refuse)
+        assert (refused.value.code, refused.value.places[0].location) == ("bad_cell", "row 3")
+        with pytest.raises(RuntimeError, match=r"(?s)ValueError.*in crash") as crashed:
+            await pool.submit(partial(works.crash, "a patient's name"))
+        assert "patient" not in f"{crashed.value} {crashed.value.__notes__}"
+        with pytest.raises(WorkerLost, match="memory"):
+            await pool.submit(works.exhaust_memory)
+        assert await pool.submit(works.own_pid) == pid
+
+
+async def test_the_queue_is_bounded_and_cancelling_frees_a_place():
+    async with pool_of() as pool:
+        running, pid = await start_endless(pool)
+        abandoned = pool.submit(works.for_ever)
+        assert (pool.running, pool.queued) == (1, 1)
+        with pytest.raises(QueueFull):
+            pool.submit(works.own_pid)
+        abandoned.cancel()
+        await asyncio.wait([abandoned])
+        waiting = pool.submit(works.own_pid)
+        running.cancel()
+        assert await waiting != pid
+        assert not psutil.pid_exists(pid)
+
+
+async def test_a_killed_process_ends_its_own_work_alone():
+    async with pool_of(size=2) as pool:
+        (victim, pid), (bystander, _) = await start_endless(pool), await start_endless(pool)
+        os.kill(pid, signal.SIGKILL)
+        with pytest.raises(WorkerLost):
+            await victim
+        assert await pool.submit(partial(works.echo, 1)) == 1
+        assert not bystander.done()
+        bystander.cancel()
+
+
+async def test_a_process_that_died_while_idle_is_replaced():
+    async with pool_of() as pool:
+        idle = psutil.Process(await pool.submit(works.own_pid))
+        idle.kill()
+        wait_until(lambda: idle.status() == psutil.STATUS_ZOMBIE and idle.num_threads() == 1)
+        assert await pool.submit(works.own_pid) != idle.pid
+
+
+async def test_the_time_limit_ends_the_process():
+    before = psutil.Process().children()
+    async with pool_of(time_limit=0.3) as pool:
+        with pytest.raises(FitTimedOut, match=r"0\.3 seconds"):
+            await pool.submit(works.for_ever)
+        assert (pool.running, psutil.Process().children()) == (0, before)
+
+
+async def test_closing_ends_running_queued_and_later_work():
+    async with pool_of() as pool:
+        running, pid = await start_endless(pool)
+        queued = pool.submit(works.for_ever)
+    assert [type(task.exception()) for task in (running, queued)] == [ShuttingDown] * 2
+    assert not psutil.pid_exists(pid)
+    with pytest.raises(ShuttingDown):
+        pool.submit(works.own_pid)

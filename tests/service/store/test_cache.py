@@ -1,0 +1,129 @@
+import asyncio
+import threading
+import time
+
+import pytest
+
+from polylogit_service.errors import NotFound, StoreUnavailable
+from polylogit_service.store import cache, open_store
+
+
+@pytest.fixture
+def advance(monkeypatch):
+    """Moves the cache's clock forward."""
+    skipped = []
+    monkeypatch.setattr(cache, "monotonic", lambda: time.monotonic() + sum(skipped))
+    return skipped.append
+
+
+def resolve(store, name):
+    return asyncio.run(store.resolve(name))
+
+
+def count_reads(store, monkeypatch):
+    reads, read = [], store.blobs.read
+    monkeypatch.setattr(store.blobs, "read", lambda key: reads.append(key) or read(key))
+    return reads
+
+
+def test_a_hit_needs_no_event_loop(store, model, monkeypatch):
+    monkeypatch.setattr(cache, "monotonic", lambda: 0.0)
+    stored = resolve(store, store.save(model).model_id)
+    with pytest.raises(StopIteration) as returned:
+        store.resolve(stored.model_id).send(None)
+    assert returned.value.value is stored
+
+
+def test_a_new_alias_is_seen_at_once_and_other_changes_within_a_second(store, other, model, advance):
+    old, new = store.save(model).model_id, store.save(model).model_id
+    with pytest.raises(NotFound):
+        resolve(other, "live")
+    store.set_alias("live", old)
+    assert resolve(other, "live").model_id == resolve(other, old).model_id == old
+    store.set_alias("live", new)
+    store.delete(old)
+    advance(1)
+    assert resolve(other, "live").model_id == new
+    with pytest.raises(NotFound):
+        resolve(other, old)
+
+
+def test_a_worker_sees_its_own_changes_at_once(store, model):
+    old, new = store.save(model).model_id, store.save(model).model_id
+    for model_id in (old, new):
+        store.set_alias("live", model_id)
+        assert resolve(store, "live").model_id == model_id
+    store.delete(old)
+    store.delete_alias("live")
+    for name in (old, "live"):
+        with pytest.raises(NotFound):
+            resolve(store, name)
+
+
+def test_a_slow_lookup_neither_blocks_the_loop_nor_brings_back_a_deleted_model(store, model, monkeypatch):
+    model_id = store.save(model).model_id
+    has_read, may_return, read = threading.Event(), threading.Event(), store.blobs.read
+
+    def slow_read(key):
+        content = read(key)
+        has_read.set()
+        assert may_return.wait(30)
+        return content
+
+    async def race():
+        lookup = asyncio.create_task(store.resolve(model_id))
+        await asyncio.to_thread(has_read.wait)
+        monkeypatch.undo()
+        store.delete(model_id)
+        may_return.set()
+        await lookup
+
+    monkeypatch.setattr(store.blobs, "read", slow_read)
+    asyncio.run(race())
+    with pytest.raises(NotFound):
+        resolve(store, model_id)
+
+
+def test_a_model_is_read_once_however_many_ask_or_give_up(store, model, monkeypatch, advance):
+    model_id = store.save(model).model_id
+    reads = count_reads(store, monkeypatch)
+
+    async def crowd():
+        leaver, *others = [asyncio.create_task(store.resolve(model_id)) for _ in range(20)]
+        await asyncio.sleep(0)
+        leaver.cancel()
+        return await asyncio.gather(*others)
+
+    answers = asyncio.run(crowd())
+    advance(60)
+    assert all(answer is resolve(store, model_id) for answer in answers)
+    assert len(reads) == 1
+
+
+@pytest.mark.parametrize(("room", "reloaded"), [(2.5, 1), (0, 3)])
+def test_the_model_unused_for_longest_makes_room(tmp_path, model, monkeypatch, advance, room, reloaded):
+    saved = [open_store(str(tmp_path)).save(model) for _ in range(3)]
+    a, b, c = (stored.model_id for stored in saved)
+    store = open_store(str(tmp_path), cache_bytes=room * cache.memory_of(saved[0]))
+    for name in (a, b, a, c):
+        advance(1)
+        resolve(store, name)
+    reads = count_reads(store, monkeypatch)
+    for name in (c, c, a, b, a):
+        resolve(store, name)
+        advance(1)
+    assert len(reads) == reloaded
+
+
+@pytest.mark.parametrize("outage", ["down", "frozen"])
+def test_cached_models_and_aliases_answer_while_the_bucket_is_away(bucket, model, advance, outage):
+    store = open_store(bucket.url)
+    store.set_alias("live", model_id := store.save(model).model_id)
+    stored = resolve(store, "live")
+    with getattr(bucket.minio, outage)():
+        for name in ("live", model_id, "live", model_id):
+            advance(3600)
+            assert resolve(store, name) is stored
+        if outage == "down":
+            with pytest.raises(StoreUnavailable):
+                resolve(store, "never-seen")
