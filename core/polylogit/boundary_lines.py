@@ -1,7 +1,7 @@
 """The lines along which the highest of several scores passes from one class to another.
 
 Scores are known on a grid. Each cell is cut into four triangles, and every score is taken to be linear on
-each, so all pairs of classes see the same surfaces and their lines meet exactly. Coordinates are grid indexes.
+each, so all pairs of classes see the same surfaces and their lines meet exactly. Points are in grid steps.
 """
 
 from collections.abc import Iterator
@@ -54,8 +54,8 @@ def _interpolate(scores: Floats, line: Floats) -> Floats:
     u, v = (line - cell - 0.5).T[..., None]
     twist = np.sign(u * v) * np.minimum(abs(u), abs(v)) / 2  # u·v, made linear on each triangle
     a, b, c, d = _corners(scores, cell[:, 1], cell[:, 0])
-    at_points: Floats = (a + b + c + d) / 4 + (b + d - a - c) / 2 * u + (c + d - a - b) / 2 * v
-    return at_points + (a + d - b - c) * twist
+    plane = (a + b + c + d) / 4 + (b + d - a - c) / 2 * u + (c + d - a - b) / 2 * v
+    return np.asarray(plane + (a + d - b - c) * twist)
 
 
 def _where_leading(line: Floats, lead: Floats) -> list[Floats]:
