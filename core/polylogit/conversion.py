@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from polylogit.cells import Cell, fold
-from polylogit.errors import InvalidInput, quote
+from polylogit.errors import InvalidInput
 from polylogit.table import Column, Matrix, Numbers, Table, cells_of
 
 _NUMBER_TYPES = {float, int, type(None)}
 _PLAIN_TYPES = {*_NUMBER_TYPES, str, bool}
+_MAX_SPARSITY = 50  # cells of the table for each cell sent, which keeps the cost linear
 _EXACT_INTEGERS = 2**53  # above this, float64 would merge neighbouring labels or levels
 
 
@@ -107,22 +108,33 @@ def _from_lists(rows: Sequence[Any], names: Sequence[str] | None) -> Table:
 
 
 def _from_objects(rows: Sequence[Any]) -> Table:
-    """Keys match in any order and letter case. Every row must have them all: a typo is not a missing value."""
-    names = list(rows[0])
-    first_keys = rows[0].keys()
-    aligned = [
-        row if isinstance(row, Mapping) and row.keys() == first_keys else _respelled(row, index, names)
-        for index, row in enumerate(rows)
-    ]
-    columns = [as_column([row[name] for row in aligned]) for name in names]
-    return Table(columns, [str(name) for name in names], range(len(rows)))
-
-
-def _respelled(row: Any, index: int, names: Sequence[str]) -> dict[str, Any]:
-    if not isinstance(row, Mapping):
+    if not all(isinstance(row, Mapping) for row in rows):
         raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
-    by_key = {fold(str(key)): value for key, value in row.items()}
-    return {name: by_key.get(fold(str(name))) for name in names}
+    keys = rows[0].keys()
+    if any(row.keys() != keys for row in rows):
+        return _from_uneven_objects(rows)
+    columns = [as_column([row[key] for row in rows]) for key in keys]
+    return Table(columns, [str(key) for key in keys], range(len(rows)))
+
+
+def _from_uneven_objects(rows: Sequence[Mapping[Any, Any]]) -> Table:
+    """Objects whose keys differ, if only in letter case."""
+    names: dict[str, str] = {}
+    for key in dict.fromkeys(chain.from_iterable(rows)):
+        names.setdefault(fold(str(key)), str(key))
+    if len(names) * len(rows) > _MAX_SPARSITY * sum(map(len, rows)):
+        raise InvalidInput(
+            "ragged_rows", "The objects in X share few of their keys; give every row the same keys."
+        )
+    folded = [{fold(str(key)): value for key, value in row.items()} for row in rows]
+    if any(len(row) != len(original) for row, original in zip(folded, rows, strict=True)):
+        raise InvalidInput("duplicate_column", "Two keys of one row differ only in letter case; rename one.")
+    omitted = {}
+    for column, key in enumerate(names):
+        if (row := next((index for index, row in enumerate(folded) if key not in row), None)) is not None:
+            omitted[column] = row
+    columns = [as_column([row.get(key) for row in folded]) for key in names]
+    return Table(columns, list(names.values()), range(len(rows)), omitted=omitted)
 
 
 def _check_names(names: Sequence[str] | None, width: int) -> None:

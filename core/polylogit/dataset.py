@@ -11,6 +11,13 @@ class Summable(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
 
 
+class Sums(tuple[Any, ...]):
+    """Several totals that are added entry by entry."""
+
+    def __add__(self, other: tuple[Any, ...], /) -> "Sums":
+        return Sums(map(add, self, other))
+
+
 Block = TypeVar("Block")
 Other = TypeVar("Other")
 Total = TypeVar("Total", bound=Summable)

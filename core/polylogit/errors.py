@@ -45,6 +45,10 @@ class LimitExceeded(InvalidInput):
     """The work asked for is past a configured limit."""
 
 
+class DataWarning(UserWarning):
+    """How a `Notice` about rows reaches a Python program."""
+
+
 def quote(value: object) -> str:
     """A user's value, short and escaped, for use inside a message."""
     text = str(value)

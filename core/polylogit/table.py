@@ -1,12 +1,12 @@
 """Rows as they arrive: named columns, each held as numbers or as coded cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, overload
 
 import numpy as np
 
-from polylogit.arrays import Floats, Ints, Mask
+from polylogit.arrays import Floats, Ints, Mask, chunks
 from polylogit.cells import ALWAYS_MISSING, Cell, as_key, as_number, fold
 from polylogit.errors import InvalidInput, listing, quote
 
@@ -29,8 +29,9 @@ class Numbers:
         return Numbers(np.where(np.isin(self.values, markers), np.nan, self.values)) if markers else self
 
     def as_cells(self) -> "Cells":
-        distinct, codes = np.unique(self.values, return_inverse=True)
+        distinct = np.unique(self.values)
         present = distinct[~np.isnan(distinct)]
+        codes = np.searchsorted(present, self.values)
         return Cells(np.where(codes < len(present), codes, -1), present.tolist())
 
 
@@ -45,10 +46,8 @@ class Cells:
         return len(self.codes)
 
     def take(self, rows: Ints | Mask) -> "Cells":
-        codes = self.codes[rows]
-        return Cells(codes, self.values)._keeping(
-            np.bincount(codes + 1, minlength=len(self.values) + 1)[1:] > 0
-        )
+        taken = Cells(self.codes[rows], self.values)
+        return taken._keeping(taken.counts() > 0)
 
     def without(self, na_values: Sequence[str]) -> "Cells":
         """The column with its missing-value markers, such as NA, made missing."""
@@ -61,6 +60,10 @@ class Cells:
     def spread(self, per_value: Sequence[Any], missing: Any) -> Any:
         """An array with each row's entry of `per_value`, and `missing` for rows that hold nothing."""
         return np.array([*per_value, missing])[self.codes]
+
+    def counts(self, weights: Floats | None = None) -> Floats:
+        """How many rows, or how much weight, each value has."""
+        return np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:].astype(np.float64)
 
     def _keeping(self, kept: Mask) -> "Cells":
         if kept.all():
@@ -89,6 +92,13 @@ class Matrix(Sequence[Column]):
         selected = self.values[:, index]
         return Matrix(selected) if isinstance(index, slice) else Numbers(selected)
 
+    def transposed(self) -> Floats:
+        """A copy in which each column is contiguous, made in pieces that fit the cache."""
+        columns = np.empty(self.values.shape[::-1])
+        for rows in chunks(*self.values.shape):
+            columns[:, rows] = self.values[rows].T
+        return columns
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -96,13 +106,15 @@ class Table:
 
     `header` is None for unnamed columns, which are then called x0, x1, and so on. `positions` gives each
     row's place in the whole input, from 0; messages count rows from 1. `textual` marks cells that were
-    read from untyped text such as CSV, where "1" may mean the integer.
+    read from untyped text such as CSV, where "1" may mean the integer. `omitted` maps a column to
+    the first row whose object lacked it; such cells are missing.
     """
 
     columns: Sequence[Column]
     header: Sequence[str] | None
     positions: range | Ints
     textual: bool = False
+    omitted: Mapping[int, int] | None = None
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -164,7 +176,8 @@ def stack_columns(parts: Sequence[Column]) -> Column:
     merged = cells_of([value for part in coded for value in part.values])
     starts = np.cumsum([0, *(len(part.values) for part in coded)])
     recoded = [
-        part.spread(merged.codes[start:].tolist(), -1) for part, start in zip(coded, starts, strict=False)
+        part.spread(merged.codes[start : start + len(part.values)].tolist(), -1)
+        for part, start in zip(coded, starts, strict=False)
     ]
     return Cells(np.concatenate(recoded), merged.values)
 

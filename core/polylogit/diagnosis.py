@@ -1,0 +1,177 @@
+"""Warnings about a fit: separation, collinearity, and classes or terms that the rows cannot support."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from polylogit.arrays import Floats
+from polylogit.dataset import Sums
+from polylogit.design import Chunk
+from polylogit.encoding import Encoder
+from polylogit.errors import Notice, listing, quote
+from polylogit.families import Family
+from polylogit.fitting import MAX_NEWTON_UNKNOWNS, solve
+from polylogit.options import Options
+from polylogit.preparation import Prepared
+from polylogit.problem import Problem
+from polylogit.solvers.cholesky import Cholesky, independent_rows
+from polylogit.solvers.descent import Solution
+
+_RARE_CLASS_ROWS = 5
+_COLLINEAR = 1e-12  # the share of a term's variance that the others may leave unexplained
+_RUNAWAY_STEP = 0.1
+_MAX_CHECKED_COLUMNS = 2_000
+
+
+def check_data(prepared: Prepared, n_terms: int) -> list[Notice]:
+    notices = []
+    class_rows = prepared.sample.class_rows
+    least = min(_RARE_CLASS_ROWS, class_rows.mean() / 2)
+    if rare := [label for label, rows in zip(prepared.classes, class_rows, strict=True) if rows < least]:
+        message = f"Too few rows to learn or validate {listing(rare)}: each has under {_RARE_CLASS_ROWS}."
+        notices.append(Notice("rare_class", message))
+    if constant := [column.name for column in prepared.dropped if column.reason == "constant"]:
+        notices.append(
+            Notice("constant_column", f"Left out for holding a single value: {listing(constant)}.")
+        )
+    if n_terms >= prepared.n_rows:
+        message = (
+            f"The model has {n_terms:,} terms for {prepared.n_rows:,} rows, enough to fit any labels; "
+            "judge it by validation, not by the training metrics."
+        )
+        notices.append(Notice("more_terms_than_rows", message))
+    return notices
+
+
+def check_columns(prepared: Prepared) -> list[Notice]:
+    """Numeric columns that others determine, such as a copy or a total."""
+    encoder = Encoder(prepared.features, "standard", centred=True)
+    count, values = len(encoder.numbers), prepared.sample.drawn.values
+    if not 1 < count < min(len(values), _MAX_CHECKED_COLUMNS):
+        return []
+    inputs = encoder.encode(values, np.empty((len(encoder.inputs), len(values))))[:count]
+    inputs -= inputs.mean(axis=1, keepdims=True)
+    return _collinear([encoder.numbers[index].name for index in _dependent(inputs @ inputs.T)])
+
+
+def check_terms(problem: Problem) -> list[Notice]:
+    """Terms that others determine, which only matters with no penalty to settle their coefficients."""
+    objective = problem.objective
+    if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
+        return []
+    hessian = objective.at(np.zeros(objective.shape), np.float64).hessian
+    assert hessian is not None
+    first, size = int(not problem.scaler.constant), objective.shape[1]
+    gram = hessian[first:size, first:size]
+    terms = {index + first for index in (*_dependent(gram), *np.flatnonzero(gram.diagonal() == 0))}
+    return _collinear(_columns_of(problem, sorted(terms - {0})))
+
+
+def _dependent(gram: Floats) -> list[int]:
+    """The variables that take part in a linear dependence."""
+    varying = np.flatnonzero(gram.diagonal() > 0)
+    if not len(varying):
+        return []
+    sizes = np.sqrt(gram.diagonal()[varying])
+    root, order = independent_rows(gram[np.ix_(varying, varying)] / np.outer(sizes, sizes), _COLLINEAR)
+    rank = len(root)
+    if rank == len(order):
+        return []
+    explaining = np.abs(np.linalg.solve(root[:, :rank], root[:, rank:])).max(axis=1) > 1e-4
+    return sorted(varying[[*np.array(order[:rank])[explaining], *order[rank:]]].tolist())
+
+
+def _collinear(names: list[str]) -> list[Notice]:
+    message = (
+        f"Terms made from {listing(names)} duplicate or determine one another, so their coefficients "
+        "share one effect and mean little apart. Predictions are sound."
+    )
+    return [Notice("collinear", message)] if names else []
+
+
+def check_separation(problem: Problem, solution: Solution, options: Options) -> list[Notice]:
+    """With no penalty, whether θ can grow for ever and only lower the loss.
+
+    Where Newton's method has come to rest, its next step moves no score. Under separation it moves the
+    separated rows' scores by about 1, however far it has already gone.
+    """
+    objective = problem.objective
+    theta = solution.theta
+    if objective.blocks.sum(partial(_misses, objective.family, theta))[0]:
+        if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
+            return []
+        if (options.solver, options.tol, solution.converged) != ("newton", Options.tol, True):
+            theta = solve(problem, None, Options(solver="newton", max_iter=200)).theta
+        point = objective.at(theta, np.float64)
+        assert point.hessian is not None
+        theta = (
+            -Cholesky.of(point.hessian, objective.ridge).solve(point.gradient.ravel()).reshape(theta.shape)
+        )
+        if not objective.blocks.sum(partial(_moved, theta))[0]:
+            return []
+    sizes = np.abs(theta[:, 1:]).max(axis=0)
+    leading = np.flatnonzero(sizes >= 0.1 * sizes.max())
+    columns = listing(_columns_of(problem, (1 + leading[np.argsort(-sizes[leading])]).tolist()))
+    message = (
+        f"Some or all rows of a class are perfectly separated from the rest by {columns}, so the coefficients "
+        "have no finite optimum and those probabilities are overconfident; use penalty l2."
+    )
+    return [Notice("separation", message)]
+
+
+def _misses(family: Family, theta: Floats, block: Iterable[Chunk]) -> Sums:
+    """Rows whose own class is not given more than half the probability."""
+    losses = (family.loss(chunk.scores(theta), chunk.labels)[0] for chunk in block)
+    return Sums([sum(np.count_nonzero(loss >= np.log(2) - 1e-9) for loss in losses)])
+
+
+def _moved(step: Floats, block: Iterable[Chunk]) -> Sums:
+    return Sums([sum(np.count_nonzero(np.abs(chunk.scores(step)) > _RUNAWAY_STEP) for chunk in block)])
+
+
+def _columns_of(problem: Problem, terms: Iterable[int]) -> list[str]:
+    """The columns in some terms, which count from 1."""
+    encoder, factors = problem.basis.encoder, problem.basis.polynomial.terms
+    names = (
+        encoder.features[encoder.inputs[index].feature].name for term in terms for index in factors[term - 1]
+    )
+    return list(dict.fromkeys(names))
+
+
+def not_converged(solution: Solution, options: Options) -> Notice:
+    if solution.iterations < options.max_iter:
+        remedy = "rounding allows no closer approach, so raise tol or strengthen the penalty"
+    elif options.solver == "gradient_descent":
+        remedy = "raise max_iter, change learning_rate or choose another solver"
+    else:
+        remedy = "raise max_iter or strengthen the penalty"
+    message = f"The solver stopped after {solution.iterations:,} iterations, short of tol {options.tol:g}; {remedy}."
+    return Notice("not_converged", message)
+
+
+def check_leakage(prepared: Prepared) -> list[Notice]:
+    """Columns from which the label can be read off almost without fail."""
+    batch = prepared.sample.thinned(2_000).drawn
+    labels = batch.labels
+    if len(labels) < 20:
+        return []
+    class_rows = np.bincount(labels)
+    allowed = 0.02 * (len(labels) - class_rows.max())
+    encoder = Encoder(prepared.features, "none", centred=False)
+    telling = []
+    for feature, values in zip(
+        [*encoder.numbers, *encoder.categories], [*batch.values.numbers, *batch.values.levels], strict=True
+    ):
+        distinct, groups = np.unique(values, return_inverse=True)
+        table = np.bincount(groups * len(class_rows) + labels, None, len(distinct) * len(class_rows))
+        table = table.reshape(len(distinct), -1)
+        mistakes = len(labels) - table.max(axis=1).sum()
+        if feature.type == "number":  # each needless change of class along the column is half a stray row
+            mistakes += max(np.count_nonzero(np.diff(table.argmax(axis=1))) - len(class_rows) + 1, 0) / 2
+        else:  # a level with one row proves nothing
+            mistakes += np.count_nonzero(table.sum(axis=1) == 1) / 2
+        if mistakes <= allowed:
+            telling.append(feature.name)
+    message = "alone gives the label away; if it is not known at the time of prediction, list it in exclude."
+    return [Notice("leakage", f"Column {quote(name)} {message}") for name in telling[:5]]

@@ -1,0 +1,97 @@
+"""The log loss and its derivatives with respect to the scores, in forms that cannot overflow.
+
+Scores have the shape (n_scores, rows). Two classes have one score, the log odds of the second. K classes
+have K - 1, the coordinates of their K softmax scores in an orthonormal basis of vectors that sum to zero.
+That drops the direction in which the loss is flat and leaves the L2 penalty as it is.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints
+
+_MAX_EXPONENT = 700.0
+
+
+def sigmoid(scores: Floats) -> Floats:
+    odds = np.exp(np.minimum(scores, _MAX_EXPONENT))
+    return np.divide(odds, odds + 1, out=odds)
+
+
+def softmax(scores: Floats) -> Floats:
+    """Along the first axis."""
+    odds = np.exp(scores - scores.max(axis=0))
+    return np.divide(odds, odds.sum(axis=0), out=odds)
+
+
+@dataclass(frozen=True)
+class Binomial:
+    n_scores = 1
+
+    def loss(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
+        """Each row's loss, and its derivative by the scores."""
+        signs = 1.0 - 2.0 * labels
+        against = scores[0] * signs  # the log odds of the wrong class
+        odds = np.exp(np.minimum(against, _MAX_EXPONENT))
+        losses = np.maximum(np.log1p(odds), against)
+        signs *= odds
+        signs /= odds + 1
+        return losses, signs[None]
+
+    def curvature(self, scores: Floats) -> Floats:
+        """The second derivatives, of shape (n_scores, n_scores, rows)."""
+        odds = np.exp(-np.abs(scores))
+        return np.asarray(odds / (odds + 1) ** 2)[None]
+
+    def to_classes(self, coordinates: Floats) -> Floats:
+        """Scores or coefficients as a model holds them."""
+        return coordinates
+
+    def prior_scores(self, totals: Floats) -> Floats:
+        return np.log(totals[1:] / totals[0])
+
+
+@dataclass(frozen=True)
+class Multinomial:
+    n_scores: int
+
+    @cached_property
+    def _basis(self) -> Floats:
+        """Helmert contrasts, of shape (classes, n_scores)."""
+        sizes = np.arange(1, self.n_scores + 1)
+        contrasts = np.triu(np.ones((self.n_scores + 1, self.n_scores)))
+        contrasts[sizes, sizes - 1] = -sizes
+        return np.asarray(contrasts / np.sqrt(sizes * (sizes + 1)))
+
+    def loss(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
+        shifted = self.to_classes(scores)
+        shifted -= shifted.max(axis=0)
+        residuals = np.exp(shifted)
+        total = residuals.sum(axis=0)
+        residuals /= total
+        own = labels * len(labels) + np.arange(len(labels))
+        residuals.ravel()[own] -= 1
+        return np.log(total) - shifted.ravel()[own], self._basis.T @ residuals
+
+    def curvature(self, scores: Floats) -> Floats:
+        probabilities = softmax(self.to_classes(scores))
+        # The covariance of the basis rows, taken about the mean so that it stays positive near certainty.
+        deviations = self._basis[:, :, None] - self._basis.T @ probabilities
+        deviations *= np.sqrt(probabilities)[:, None]
+        return np.asarray(np.einsum("kan,kbn->abn", deviations, deviations))
+
+    def to_classes(self, coordinates: Floats) -> Floats:
+        return self._basis @ coordinates
+
+    def prior_scores(self, totals: Floats) -> Floats:
+        return self._basis.T @ np.log(totals)
+
+
+Family: TypeAlias = Binomial | Multinomial
+
+
+def family_for(n_classes: int) -> Family:
+    return Binomial() if n_classes == 2 else Multinomial(n_classes - 1)

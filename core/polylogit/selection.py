@@ -1,0 +1,2 @@
+def select(space, progress):
+    return space.start, ()

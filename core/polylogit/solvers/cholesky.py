@@ -1,0 +1,43 @@
+"""Factorising a Hessian that may be singular."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from polylogit.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cholesky:
+    """`weakest` is the smallest share of a diagonal entry that the other coordinates leave unexplained."""
+
+    lower: Floats
+    weakest: float
+
+    @classmethod
+    def of(cls, hessian: Floats, ridge: Floats) -> "Cholesky":
+        """Of hessian + diag(ridge), damped by as little as makes it positive definite."""
+        diagonal = hessian.diagonal() + ridge
+        diagonal[diagonal <= 0] = 1  # a term that is all zeros
+        for damping in 10.0 ** np.arange(-14, 3, 2):
+            matrix = hessian.copy()
+            np.fill_diagonal(matrix, diagonal * (1 + damping))
+            lower, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+            if not failed:
+                return cls(lower, float((lower.diagonal() ** 2 / diagonal).min()) if damping < 1e-13 else 0.0)
+        return cls(np.diag(np.sqrt(diagonal)), 0.0)
+
+    def solve(self, vector: Floats) -> Floats:
+        solution: Floats = scipy.linalg.lapack.dpotrs(self.lower, vector, lower=True)[0]
+        return solution
+
+    def inverse(self) -> Floats:
+        root = scipy.linalg.lapack.dtrtri(self.lower, lower=True)[0]
+        return np.asarray(root.T @ root)
+
+
+def independent_rows(gram: Floats, tolerance: float) -> tuple[Floats, list[int]]:
+    """R and an order of the rows with gram[order][:, order] = RᵀR, where R has as many rows as the rank."""
+    upper, order, rank, _ = scipy.linalg.lapack.dpstrf(gram, tol=tolerance * gram.diagonal().max())
+    return np.triu(upper[:rank]), (order - 1).tolist()

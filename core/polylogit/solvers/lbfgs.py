@@ -1,0 +1,23 @@
+"""L-BFGS, for problems too wide to hold a Hessian."""
+
+from polylogit.arrays import Floats
+from polylogit.loss import Objective
+from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search, steepness
+
+_TYPICAL_CURVATURE = 0.1  # of the mean loss along a term of unit size; never above 1/4
+
+
+def lbfgs(objective: Objective, start: Floats, goal: Goal) -> Solution:
+    diagonal = objective.ridge + _TYPICAL_CURVATURE
+    corrections = Corrections(lambda vector: vector / diagonal)
+    point = objective.at(start)
+    stall = Stall()
+    for iteration in range(goal.max_iter + 1):
+        step = corrections.step(point.gradient, rescale=True)
+        if goal.is_met(point, step) or iteration == goal.max_iter or stall.after(point):
+            break
+        if (reached := line_search(objective, point, step, None)) is None:
+            break
+        corrections.learn(point, reached)
+        point = reached
+    return Solution(point.theta, steepness(point) <= goal.tol, iteration)

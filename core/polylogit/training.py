@@ -1,0 +1,129 @@
+"""From a table to a model: prepare, search, solve, diagnose and report."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from polylogit.assessment import assess
+from polylogit.conversion import as_column, as_table
+from polylogit.dataset import InMemory, Streamed
+from polylogit.diagnosis import (
+    check_columns,
+    check_data,
+    check_leakage,
+    check_separation,
+    check_terms,
+    not_converged,
+)
+from polylogit.errors import InvalidInput, Notice
+from polylogit.fitting import DEFAULT_LEARNING_RATE, choose_solver, solve
+from polylogit.labels import orient
+from polylogit.limits import Limits
+from polylogit.model import Model
+from polylogit.options import Options
+from polylogit.preparation import Prepared, prepare
+from polylogit.problem import Basis, Problem
+from polylogit.selection import select
+from polylogit.solvers.descent import Solution
+from polylogit.space import Space
+from polylogit.table import Column, Table
+from polylogit.threads import threads_for
+
+Progress: TypeAlias = Callable[[str, float], None]
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    columns: Any = None,
+    target: str | None = None,
+    report: bool = False,
+    **options: Any,
+) -> Model:
+    """Fits a model to an array, a data frame, or a list of lists or of dicts.
+
+    The labels are `y` or the column `target`. `options` are the fields of `Options`. With `report`, the model
+    also carries the metrics, validation and importance that the service answers with.
+    """
+    labels = None if y is None else as_column(y)
+    return train(as_table(X, columns), Options.of(options), y=labels, target=target, report=report)
+
+
+def train(
+    data: Table | Streamed[Table],
+    options: Options,
+    *,
+    y: Column | None = None,
+    target: str | None = None,
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+    progress: Progress | None = None,
+    report: bool = True,
+) -> Model:
+    """`progress` is told each stage's name and the share of the work that is done."""
+    tell = progress or (lambda stage, share: None)
+    if isinstance(data, Streamed) and not isinstance(options.sample_weight, str | None):
+        raise InvalidInput("invalid_option", "sample_weight must name a column of the dataset.")
+    tell("reading", 0.0)
+    prepared = prepare(InMemory(data) if isinstance(data, Table) else data, y, target, options, limits)
+    space = Space(prepared, options, limits)
+    choice, candidates = select(space, lambda share: tell("searching", 0.1 + 0.5 * share))
+
+    tell("fitting", 0.6)
+    basis = Basis.of(prepared, choice.form, options)
+    with threads_for(prepared.n_rows * basis.polynomial.n_terms):
+        problem = Problem.of(prepared, basis, conditioned=options.solver != "gradient_descent")
+        problem = problem.penalised(choice.shrinkage)
+        resolved = replace(space.resolved(choice), solver=choose_solver(problem, options.solver))
+        if resolved.solver == "gradient_descent":
+            resolved = replace(resolved, learning_rate=options.learning_rate or DEFAULT_LEARNING_RATE)
+        solution = solve(problem, prepared.sample, resolved)
+        model = _model(
+            prepared, problem, solution, resolved, _diagnose(prepared, problem, solution, resolved, options)
+        )
+        if not report:
+            return model
+        tell("validating", 0.85)
+        findings = assess(model, prepared, problem, solution, candidates)
+    return replace(model, report=findings, warnings=(*model.warnings, *check_leakage(prepared)))
+
+
+def _diagnose(
+    prepared: Prepared, problem: Problem, solution: Solution, options: Options, asked: Options
+) -> list[Notice]:
+    notices = [*prepared.warnings, *check_data(prepared, problem.basis.polynomial.n_terms)]
+    separation = []
+    if options.penalty == "none":
+        separation = check_separation(problem, solution, options)
+        notices += separation + check_terms(problem)
+    else:
+        notices += check_columns(prepared)
+    if not solution.converged and not separation:
+        notices.append(not_converged(solution, options))
+    if asked.solver == "newton" != options.solver:
+        notices.append(
+            Notice("solver_changed", "Newton's Hessian would not fit in memory, so L-BFGS was used.")
+        )
+    return notices
+
+
+def _model(
+    prepared: Prepared, problem: Problem, solution: Solution, options: Options, warnings: list[Notice]
+) -> Model:
+    offset, scale = problem.moments.as_fitted(problem.basis.encoder)
+    return Model(
+        classes=prepared.classes,
+        features=prepared.features,
+        dropped=prepared.dropped,
+        layout=prepared.layout,
+        options=options,
+        theta=orient(prepared.classes, options, problem.as_fitted(solution.theta)),
+        term_offset=offset,
+        term_scale=scale,
+        term_mean=problem.moments.mean,
+        n_rows=prepared.n_rows,
+        n_unlabelled=prepared.n_unlabelled,
+        converged=solution.converged and all(notice.code != "separation" for notice in warnings),
+        iterations=solution.iterations,
+        warnings=tuple(warnings),
+    )
