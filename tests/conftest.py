@@ -8,6 +8,8 @@ import pytest
 
 from tests.servers import Server, in_process_client
 
+pytest_plugins = ["tests.minio"]
+
 
 def pytest_configure():
     # A developer's own settings must not point the tests at a real store.

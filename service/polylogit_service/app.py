@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from starlette.types import ASGIApp
 
-from polylogit_service.api import models, openapi, prediction, status, training, web
+from polylogit_service.api import inference, models, openapi, prediction, status, training, web
 from polylogit_service.api.edge import Edge
 from polylogit_service.api.metrics import Metrics
 from polylogit_service.api.service import Service
@@ -18,7 +18,7 @@ from polylogit_service.settings import Settings
 from polylogit_service.store import open_store
 
 # Routes are tried in order, so the busiest come first.
-_ROUTERS = (prediction.router, status.router, training.router, models.router, web.router)
+_ROUTERS = (prediction.router, inference.router, status.router, training.router, models.router, web.router)
 
 
 class App(FastAPI):

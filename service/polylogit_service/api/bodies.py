@@ -97,7 +97,7 @@ async def read_options(request: Request, schema: type[Schema]) -> Schema:
 
 
 async def _chunks(request: Request, limit: int, slack: int = 0) -> AsyncIterator[bytes]:
-    """Refuses by the declared length before reading anything, and otherwise as soon as the limit is passed."""
+    """Refuses by the declared length before reading anything, or else once the limit is passed."""
     if int(request.headers.get("content-length", 0)) > limit + slack:
         raise too_large(limit)
     size, more = 0, True

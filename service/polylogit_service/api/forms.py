@@ -66,7 +66,7 @@ class FormWriter:
 
     def _on_part(self) -> None:
         self._count(len(self._header_lines) + 1)
-        # Only two parameters matter, the disposition's name and the type's charset.
+        # Only the headers' parameters matter: the disposition's name and the type's charset.
         details: dict[bytes, bytes] = {}
         for line in self._header_lines.splitlines():
             details |= parse_options_header(bytes(line))[1]

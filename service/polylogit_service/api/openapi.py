@@ -13,6 +13,7 @@ from polylogit_service.api.bodies import FILE_TYPES
 from polylogit_service.api.examples import ALIAS, EXAMPLES
 from polylogit_service.operations.parameters import BODY_ONLY
 from polylogit_service.schemas.base import Request
+from polylogit_service.schemas.inference import InferenceRequest
 from polylogit_service.schemas.problem import Problem
 
 Json: TypeAlias = dict[str, Any]
@@ -46,7 +47,8 @@ def takes(schema: type[Request]) -> Callable[[Endpoint], Endpoint]:
 
 def complete(document: Json, routes: list[BaseRoute]) -> Json:
     _, shared = models_json_schema(
-        [(model, "validation") for model in (*EXAMPLES, Problem)], ref_template=_SCHEMAS + "{model}"
+        [(model, "validation") for model in (*EXAMPLES, InferenceRequest, Problem)],
+        ref_template=_SCHEMAS + "{model}",
     )
     components = document["components"]
     schemas = components["schemas"] = shared["$defs"] | components["schemas"]

@@ -21,7 +21,7 @@ _PICTURES: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {},
 
 
 class DirectRoute(APIRoute):
-    """Calls an endpoint that takes only the request. Solving dependencies would cost more than a prediction."""
+    """Calls an endpoint that takes only the request. Solving dependencies costs more than a prediction."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

@@ -60,6 +60,7 @@ def response(error: BaseException, path: str) -> Response:
     status, told = explain(error)
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
     if is_inference_protocol(path):
+        status = 400 if status == 422 else status
         return Response(encode({"error": told.message}), status, headers, "application/json")
     problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, **failure(told)}
     return Response(encode(problem), status, headers, MEDIA_TYPE)

@@ -41,5 +41,6 @@ def check_size(numbers: int, settings: Settings, remedy: str = "send fewer rows 
     if numbers > settings.max_reply_numbers:
         raise LimitExceeded(
             "reply_too_large",
-            f"The reply would hold {numbers:,} numbers and the limit is {settings.max_reply_numbers:,}; {remedy}.",
+            f"The reply would hold {numbers:,} numbers and the limit is {settings.max_reply_numbers:,}; "
+            f"{remedy}.",
         )

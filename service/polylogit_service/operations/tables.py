@@ -71,6 +71,10 @@ def columns(submission: Submission, settings: Settings) -> Reply:
     """Each column's name and how many values it takes, which is what one needs to pick a target."""
     request, rows = submission.parse(schemas.Rows)
     table, warnings = read(rows, request, settings)
-    counts = [len(column.without(DEFAULT_NA_VALUES).as_cells().values) for column in table.columns]
-    described = [{"name": name, "distinct": count} for name, count in zip(table.names, counts, strict=True)]
+    described = []
+    for name, column in zip(table.names, table.columns, strict=True):
+        cells = column.without(DEFAULT_NA_VALUES).as_cells()
+        described.append(
+            {"name": name, "distinct": len(cells.values), "missing": int((cells.codes < 0).sum())}
+        )
     return {"n_rows": len(table), "columns": described, "warnings": plain(warnings)}

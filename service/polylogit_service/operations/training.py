@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
-from polylogit.training import train
 
 from polylogit import boundary as core_boundary
 from polylogit.dataset import Streamed
@@ -13,6 +12,7 @@ from polylogit.errors import InvalidInput
 from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.table import Table
+from polylogit.training import train
 from polylogit_service.operations import boundary, models, tables
 from polylogit_service.operations.replies import encode
 from polylogit_service.operations.submission import Rows, Submission
@@ -65,7 +65,7 @@ def _fit(
 ) -> tuple[Model, Table | None]:
     """The model, and the table if it was held in memory."""
     options = _options(request, rows, settings)
-    text_columns = [*options.categorical, *filter(None, [request.target])]
+    text_columns = [*filter(None, [request.target]), *options.categorical, *options.exclude]
 
     def trained(data: Table | Streamed[Table]) -> Model:
         y = tables.labels(request)

@@ -61,6 +61,7 @@ class LabelledRows(Rows):
 class ColumnSummary(Reply):
     name: str
     distinct: int
+    missing: int
 
 
 class Columns(Reply):

@@ -1,0 +1,86 @@
+"""Every limit is a setting, and passing it gets a clear refusal."""
+
+import pandas as pd
+import pytest
+
+from tests.calls import CSV, as_csv, ask, circle, column, endless_fit, ok, refused, train
+from tests.servers import Server
+
+ROWS = circle()
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    limits = {
+        "max_file_bytes": 20_000,
+        "max_json_bytes": 30_000,
+        "max_unpacked_bytes": 100_000,
+        "max_terms": 50,
+        "max_degree": 12,
+        "max_classes": 5,
+        "max_coefficients": 100,
+        "max_cells": 5000,
+        "max_resolution": 40,
+        "max_reply_numbers": 1000,
+    }
+    with Server(tmp_path_factory.mktemp("limited"), **limits) as server:
+        yield server.client
+
+
+def test_bodies_are_limited_whether_or_not_they_state_their_length(client):
+    table = as_csv(circle(600))
+    for content in (table, iter([table[:9000], table[9000:]])):
+        assert "20,000" in refused(client.post("/train?target=label", content=content, headers=CSV), 413)
+    assert "20,000" in refused(client.post("/train?target=label", files={"file": table}), 413)
+    for content in (b" " * 30_001, iter([b" " * 16_000] * 2)):
+        assert "30,000" in refused(client.post("/predict", content=content), 413)
+
+
+def test_a_file_of_exactly_the_limit_is_taken(client):
+    table = as_csv(ROWS).ljust(20_000, b"\n")
+    ok(client.post("/train?target=label&degree=1", files={"file": table}), 201)
+
+
+def test_form_fields_are_limited(make_client):
+    refused(make_client().post("/train", files={"data": as_csv(ROWS) * 200}), 413)
+
+
+def test_parquet_is_limited_by_its_unpacked_size(client):
+    packed = pd.DataFrame({"a": [0.0] * 100_000, "label": 1}).to_parquet()
+    assert len(packed) < 20_000
+    assert "100,000" in refused(client.post("/train?target=label", files={"file": packed}), 413)
+
+
+@pytest.mark.parametrize(
+    ("body", "limit"),
+    [
+        ({"X": column(range(10)), "y": [0, 1] * 5, "degree": 13}, "12"),
+        ({**circle(20), "degree": 9}, "50"),
+        ({"X": column(range(60)), "y": list("abcdef") * 10}, "5"),
+        ({"X": circle(50)["X"], "y": list("abcde") * 10, "degree": 6}, "100"),
+        ({**ROWS, "degree": 7}, "5,000"),
+    ],
+    ids=["degree", "terms", "classes", "coefficients", "cells"],
+)
+def test_the_size_of_a_model_is_limited(client, body, limit):
+    assert limit in refused(client.post("/train", json=body))
+
+
+def test_the_size_of_a_reply_is_limited(client):
+    model = train(client, **ROWS, degree=1, C=1)
+    assert len(ask(client, "/predict_proba", model, X=[[0, 0]] * 500)["probabilities"]) == 500
+    for route, body, code in [
+        ("/predict_proba", {"X": [[0, 0]] * 501}, "reply_too_large"),
+        ("/predict", {"X": [[0, 0]] * 1001}, "reply_too_large"),
+        ("/explain", {"X": [[0, 0]] * 334}, "reply_too_large"),
+        ("/predict", {"X": [[0, 0]] * 2501}, "too_many_cells"),
+        ("/boundary", {"resolution": 23}, "reply_too_large"),
+        ("/boundary", {"resolution": 41}, "resolution_too_high"),
+    ]:
+        refused(client.post(route, json={"model_id": model["model_id"], **body}), code=code)
+
+
+def test_a_fit_is_limited_in_time(make_client):
+    client = make_client(max_fit_seconds=0.5)
+    refused(client.post("/train", json=endless_fit()), code="fit_timed_out")
+    assert ok(client.get("/models"))["models"] == []
