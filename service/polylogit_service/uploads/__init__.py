@@ -1,0 +1,46 @@
+"""CSV and Parquet files as core tables."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from polylogit.cells import DEFAULT_NA_VALUES
+from polylogit.errors import Notice
+from polylogit.model import Model
+from polylogit.table import Table
+from polylogit_service.uploads import csv_file, parquet_file
+from polylogit_service.uploads.hints import Hints
+from polylogit_service.uploads.source import LocalFile, in_utf8
+
+__all__ = ["Upload", "read_file"]
+
+
+@dataclass(frozen=True)
+class Upload:
+    table: Table
+    warnings: list[Notice]
+
+
+def read_file(
+    path: Path,
+    *,
+    kind: Literal["csv", "parquet"] | None = None,
+    charset: str | None = None,
+    header: bool | None = None,
+    na_values: Sequence[str] = DEFAULT_NA_VALUES,
+    text_columns: Iterable[str] = (),
+    model: Model | None = None,
+    max_unpacked_bytes: int = 2**31,
+) -> Upload:
+    """The file's rows. With no `kind`, its first bytes decide.
+
+    `text_columns` are the columns that the request names as its target, as categorical or as excluded. With
+    a `model`, its schema and missing-value markers apply.
+    """
+    hints = Hints.of(header, na_values, text_columns, model)
+    source = LocalFile(path)
+    if kind == "parquet" or (kind is None and parquet_file.is_parquet(source)):
+        return Upload(parquet_file.read(source, hints, max_unpacked_bytes), [])
+    with in_utf8(source, charset) as text:
+        return Upload(*csv_file.read(text, hints, max_unpacked_bytes))

@@ -1,0 +1,107 @@
+"""DuckDB, and its results as core columns. Users' text reaches it only in files and bound parameters."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polylogit.errors import InvalidInput, LimitExceeded
+from polylogit.table import Cells, Column, Numbers, Table, stack_columns
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+CELL_BYTES = 8
+MAX_COLUMNS = 20_000
+
+
+class Rejected(Exception):
+    """DuckDB could not read the file. Its own message quotes rows, so it is not kept."""
+
+
+@cache
+def _database() -> "DuckDBPyConnection":
+    import duckdb
+
+    return duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "disable_database_invalidation": True,  # one damaged file must not end all later reads
+            "enable_external_file_cache": False,  # paths under /dev/fd are reused
+            "memory_limit": "2GiB",
+            "parquet_use_page_index": False,  # it lies outside the byte ranges fetched from a bucket
+            "python_enable_replacements": False,
+            "temp_directory": "",
+            "threads": 1,  # the training pool and Dask decide how many cores are in use
+        }
+    )
+
+
+@contextmanager
+def cursor() -> Iterator["DuckDBPyConnection"]:
+    import duckdb
+
+    try:
+        with _database().cursor() as connection:
+            yield connection
+    except duckdb.OutOfMemoryException:
+        raise LimitExceeded(
+            "file_too_large", "The file takes too much memory to unpack; send fewer columns or shorter cells."
+        ) from None
+    except (duckdb.Error, UnicodeDecodeError):
+        raise Rejected from None
+
+
+def select(expressions: Sequence[str], source: str, parameters: dict[str, Any]) -> list[Any]:
+    """One array for each expression, masked where it is NULL."""
+    outputs = ", ".join(f"{expression} AS out{index}" for index, expression in enumerate(expressions))
+    with cursor() as connection:
+        return list(connection.execute(f"SELECT {outputs} FROM {source}", parameters).fetchnumpy().values())
+
+
+def column_of(array: Any) -> Column:
+    if array.dtype.kind == "f":
+        return Numbers(np.ma.filled(array, np.nan))
+    cells = array.tolist()  # None where masked
+    values = [value for value in dict.fromkeys(cells) if value is not None]
+    codes = {None: -1} | {value: code for code, value in enumerate(values)}
+    return Cells(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), values)
+
+
+def joined(blocks: Iterator[Table]) -> Table:
+    """Consecutive blocks as one table. Each column's parts are freed as it is joined."""
+    first = next(blocks, None)
+    if first is None:
+        raise no_rows()
+    parts = [[column] for column in first.columns]
+    for block in blocks:
+        for earlier, column in zip(parts, block.columns, strict=True):
+            earlier.append(column)
+    if len(parts[0]) == 1:
+        return first
+    columns = [stack_columns(parts.pop()) for _ in first.columns][::-1]
+    return replace(first, columns=columns, positions=range(len(columns[0])))
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise LimitExceeded(
+            "too_many_columns", f"The file has {width:,} columns; send at most {MAX_COLUMNS:,}."
+        )
+
+
+def check_unpacked(size: int, limit: int) -> None:
+    if size > limit:
+        raise LimitExceeded(
+            "file_too_large",
+            f"The file unpacks to at least {size:,} bytes and the limit is {limit:,}; "
+            "send fewer rows or columns, or raise max_unpacked_bytes.",
+        )
+
+
+def no_rows() -> InvalidInput:
+    return InvalidInput("no_rows", "The file has no data rows; send at least one.")

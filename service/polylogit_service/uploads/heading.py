@@ -1,0 +1,189 @@
+"""What a CSV file's first lines show: its separator, its titles, its header and its width."""
+
+import csv
+import re
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+from polylogit.cells import as_key, fold
+from polylogit.errors import InvalidInput
+from polylogit.features import CategoryFeature
+from polylogit_service.uploads import engine, records
+from polylogit_service.uploads.hints import Hints
+from polylogit_service.uploads.notation import is_number
+from polylogit_service.uploads.source import Source
+
+_SEPARATORS = "\t;|,"  # the rarer a character is inside cells, the earlier it wins a tie
+_SAMPLE_CELLS = 10_000
+_TOP_ROWS = 60  # the header is among these
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row that is not blank, on lines `line` to `last_line`."""
+
+    cells: list[str]
+    line: int
+    last_line: int
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def reach(self) -> int:
+        """The width without empty cells at the end."""
+        return next(index for index in range(len(self.cells), 0, -1) if self.cells[index - 1])
+
+
+@dataclass(frozen=True)
+class Heading:
+    separator: str
+    header: list[str] | None
+    width: int
+    title_lines: list[int]
+    sample: list[list[str]]  # the first data rows
+    data_line: int
+    data_start: int  # in bytes
+
+
+def read_heading(source: Source, hints: Hints) -> Heading:
+    head = source.read(0, min(source.size, 2 * records.MAX_RECORD_BYTES))
+    lines = head.removeprefix(BOM_UTF8).splitlines(keepends=True)
+    if len(head) < source.size:
+        lines[-1:] = []  # it may have been cut short
+    if lines and b"\0" in lines[0]:
+        raise records.not_utf8(1)
+    present = [separator for separator in _SEPARATORS if separator.encode() in head] or [","]
+    separator = max(present, key=lambda candidate: _fitness(lines, candidate))
+    rows = list(islice(_rows(lines, separator), _TOP_ROWS))
+    if not rows:
+        raise records.unclosed(1) if source.size > len(head) and not lines else engine.no_rows()
+    usual = _usual_width(rows)
+    engine.check_width(max(len(row.cells) for row in rows))
+    rows = list(islice(_rows(lines, separator), max(_TOP_ROWS, _SAMPLE_CELLS // usual)))
+
+    header = None if hints.header is False else _find_header(rows[:_TOP_ROWS], usual, hints)
+    if header:
+        above = rows[: rows.index(header)]
+        data, skipped = rows[len(above) + 1 :], header.last_line
+        width = min(len(header.cells), max(row.reach for row in [header, *data]))
+    else:
+        above = list(takewhile(lambda row: len(row.cells) == 1 < usual and _is_words(row, hints), rows))
+        data = rows[len(above) :]
+        skipped, width = data[0].line - 1, _unnamed_width(data, usual, hints)
+    return Heading(
+        separator,
+        header.cells[:width] if header else None,
+        width,
+        [row.line for row in above],
+        [row.cells[:width] for row in data if len(row.cells) >= width],
+        skipped + 1,
+        sum(map(len, lines[:skipped])) + len(BOM_UTF8) * head.startswith(BOM_UTF8),
+    )
+
+
+def _rows(lines: Sequence[bytes], separator: str) -> Iterator[Row]:
+    decoded = (records.decode(line, number) for number, line in enumerate(lines, 1))
+    reader = csv.reader(decoded, delimiter=separator, skipinitialspace=True)
+    line = 1
+    with suppress(csv.Error):  # the sample ends at a cell too long for this module
+        for cells in reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield Row(stripped, line, reader.line_num)
+            line = reader.line_num + 1
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _fitness(lines: Sequence[bytes], separator: str) -> tuple[bool, float]:
+    """The right separator gives rows of one width, whose cells are numbers or hold no other separator."""
+    rows = list(islice(_rows(lines, separator), _TOP_ROWS))
+    if not rows:
+        return False, 0
+    width = _usual_width(rows)
+    other = re.compile(f"[{_SEPARATORS.replace(separator, '')}]").search
+    cells = [cell for row in rows if len(row.cells) == width for cell in row.cells]
+    unclean = sum(not is_number(cell) for cell in filter(other, cells))
+    return width > 1, (len(cells) - unclean) / (width * len(rows))
+
+
+def _find_header(rows: Sequence[Row], width: int, hints: Hints) -> Row | None:
+    """The row that names the columns asked for or, in training, that reads as names."""
+    titles = list(takewhile(lambda row: _may_be_title(row, width, hints), rows))
+    candidates = rows[: len(titles) + 1]
+    best = max(candidates, key=lambda row: (_names_in(row, hints), row.filled))
+    if _names_in(best, hints):
+        return best
+    first = next((row for row in candidates if 2 * row.filled > width), candidates[-1])
+    if hints.header or (hints.training and _reads_as_names(first, rows[rows.index(first) + 1 :], hints)):
+        return first
+    return None
+
+
+def _names_in(row: Row, hints: Hints) -> int:
+    cells = set(map(fold, row.cells))
+    if hints.training:
+        return len(cells & hints.text_columns)
+    found = cells & hints.features.keys()
+    if len(found) == len(hints.features):
+        return len(found)
+    return sum(not _is_value(name, hints) for name in found)  # a level may be spelt like a column's name
+
+
+def _may_be_title(row: Row, width: int, hints: Hints) -> bool:
+    """Words alone, or a line that starts with words and leaves most of the table's width empty."""
+    is_sparse = len(row.cells) < width or 2 * row.filled <= width
+    return _is_words(row, hints) or (is_sparse and not _is_value(row.cells[0], hints))
+
+
+def _is_words(row: Row, hints: Hints) -> bool:
+    return not any(_is_value(cell, hints) for cell in row.cells if cell)
+
+
+def _is_value(cell: str, hints: Hints) -> bool:
+    categories = (feature for feature in hints.features.values() if isinstance(feature, CategoryFeature))
+    return is_number(cell) or any(as_key(cell) in category.members for category in categories)
+
+
+def _reads_as_names(first: Row, below: Sequence[Row], hints: Hints) -> bool:
+    columns = zip(*(row.cells for row in below if len(row.cells) >= first.reach), strict=False)
+    present = ([fold(cell) for cell in column if not hints.is_missing(cell)] for column in columns)
+    pairs = [pair for pair in zip(first.cells, present, strict=False) if not hints.is_missing(pair[0])]
+    over_numbers = [top for top, cells in pairs if 2 * sum(map(is_number, cells)) > len(cells)]
+    if not all(map(is_number, over_numbers)):
+        return True
+    if over_numbers:
+        counted = [str(index) for index in range(max(3, first.filled))]  # as pandas names unnamed columns
+        could_be_names = list(filter(None, first.cells)) == counted
+    else:
+        could_be_names = not any(fold(top) in cells for top, cells in pairs)
+    if could_be_names and any(re.fullmatch(r"x\d+", name) for name in hints.text_columns):
+        raise InvalidInput(
+            "ambiguous_header",
+            f"Line {first.line} could be column names or a data row; set header to true or false.",
+        )
+    return could_be_names
+
+
+def _unnamed_width(rows: Sequence[Row], usual: int, hints: Hints) -> int:
+    """Empty cells at the end of every row are trailing separators, unless the model expects cells there."""
+    reach = max(row.reach for row in rows if len(row.cells) == usual)
+    layouts = sorted((layout for layout in hints.layouts if reach <= len(layout) <= usual), key=len)
+    if not layouts:
+        return reach
+    narrow, wide = layouts[0], layouts[-1]
+    if len(narrow) < len(wide) and narrow != wide[: len(narrow)]:
+        raise InvalidInput(
+            "ambiguous_layout",
+            f"The rows end in separators, so they could hold {len(narrow)} or {len(wide)} columns; "
+            "add a header, or write NaN for a missing value.",
+        )
+    return len(narrow)

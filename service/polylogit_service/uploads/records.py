@@ -1,0 +1,155 @@
+"""A CSV file's bytes as pieces of whole records, with the blank ones taken out and accounted for.
+
+DuckDB skips blank lines without a word and wants one kind of line end, so it is given tidied pieces.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from polylogit.arrays import Ints
+from polylogit.errors import InvalidInput, quote
+from polylogit_service.uploads.source import Source
+
+PIECE_BYTES = 8 * 2**20
+MAX_RECORD_BYTES = 2**21
+
+_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Bytes `start` to `stop` of a file, where line `first_line` begins."""
+
+    start: int
+    stop: int
+    first_line: int
+
+
+@dataclass(frozen=True)
+class Records:
+    """`count` records, each ended by a line feed. Blank line `blank_lines[i]` followed `blank_after[i]` of them."""
+
+    text: bytes
+    count: int
+    blank_lines: Ints
+    blank_after: Ints
+    untidied: bytes
+    first_line: int
+
+
+def cut(source: Source, start: int, line: int, separator: str) -> Iterator[tuple[Piece, bytes]]:
+    """The file from `start`, which is on `line`, cut only where no quoted cell is open."""
+    whole_records = re.compile(rb"(?:%s(?:\r\n|\n|\r(?!\Z)))*+" % _record(separator))
+    size = source.size
+    while start < size:
+        raw = source.read(start, min(start + PIECE_BYTES, size))
+        if start + PIECE_BYTES >= size:
+            length = len(raw)
+        elif b'"' in raw:
+            length = next(whole_records.finditer(raw)).end()
+        else:
+            length = max(raw.rfind(b"\n"), raw.rfind(b"\r", -MAX_RECORD_BYTES, -1)) + 1
+        if length == 0:
+            raise unclosed(line)
+        raw = raw[:length]
+        yield Piece(start, start + length, line), raw
+        start += length
+        line += _with_line_feeds(raw).count(b"\n")
+
+
+def tidy(raw: bytes, first_line: int, separator: str, width: int) -> Records:
+    if not raw.isascii():
+        decode(raw, first_line)
+    text = _with_line_feeds(raw)
+    text = text if text.endswith(b"\n") else text + b"\n"
+    filler = b" \t" + separator.encode() + (b'"' if width > 1 else b"")  # alone on a line, "" is a cell
+    blank_line = rb"[%s]*+\n" % filler
+    if not (
+        b'"' in text or re.match(blank_line, text) or re.search(rb"\n(?:(?<= \n)|%s)" % blank_line, text)
+    ):
+        return Records(text, text.count(b"\n"), np.empty(0, int), np.empty(0, int), text, first_line)
+
+    if b'  "' in text:  # DuckDB lets only one space stand before a quote
+        text = re.sub(rb"(?<![^%s\n]) *+(%s)" % (separator.encode(), _QUOTED), rb"\1", text)
+    records = _split(text, first_line, separator)
+    filled = [bool(record.strip(filler)) for record in records]
+    blank = np.flatnonzero(np.logical_not(filled))
+    kept = [record.rstrip(b" ") for record in compress(records, filled)]
+    lines = _line_numbers(records, first_line)[blank] if len(blank) else blank
+    return Records(
+        b"\n".join([*kept, b""]), len(kept), lines, blank - np.arange(len(blank)), text, first_line
+    )
+
+
+def fault(rows: Records, separator: str, width: int) -> InvalidInput:
+    """Why DuckDB refused the records, with lines counted as in the user's file."""
+    records = _split(rows.untidied, rows.first_line, separator)
+    for line, record in zip(_line_numbers(records, rows.first_line), records, strict=True):
+        cells = re.findall(rb"(%s)[%s]" % (_cell(separator), separator.encode()), record + separator.encode())
+        filled = [bool(cell.strip(b' \t"')) for cell in cells]
+        if any(filled) and (len(cells) < width or any(filled[width:])):
+            return InvalidInput(
+                "ragged_rows",
+                f"Line {line:,} has {len(cells)} cells but the table has {width} columns; give every row one "
+                f"cell a column, quote cells that hold {quote(separator)}, and remove notes below the table.",
+            )
+    return InvalidInput(
+        "invalid_csv",
+        f"The rows from line {rows.first_line:,} on cannot be read as CSV; save the file again as plain CSV.",
+    )
+
+
+def _split(text: bytes, first_line: int, separator: str) -> list[bytes]:
+    """The records of a text whose lines all end in a line feed."""
+    if b'"' not in text:
+        return text.split(b"\n")[:-1]
+    # Where no record matches, the rest of the text is swallowed, which keeps the search linear.
+    records: list[bytes] = re.findall(rb"(?s)(%s)\n|.+" % _record(separator), text)
+    if sum(map(len, records)) + len(records) != len(text):
+        raise unclosed(_line_numbers(records, first_line)[-1])
+    return records
+
+
+def _line_numbers(records: list[bytes], first_line: int) -> Ints:
+    heights = np.array([record.count(b"\n") + 1 for record in records])
+    return first_line + np.cumsum(heights) - heights
+
+
+def decode(raw: bytes, first_line: int) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError as error:
+        raise not_utf8(first_line + _with_line_feeds(raw[: error.start]).count(b"\n")) from None
+
+
+def not_utf8(line: int) -> InvalidInput:
+    return InvalidInput(
+        "invalid_encoding",
+        f"Line {line:,} is not UTF-8 text; save the file as CSV in UTF-8, or name its charset, "
+        "as in Content-Type: text/csv; charset=windows-1252.",
+    )
+
+
+def unclosed(line: int) -> InvalidInput:
+    return InvalidInput(
+        "invalid_csv",
+        f"The row on line {line:,} has a quote that does not close at the end of its cell, or is too long; "
+        'close the quote, and write a quote inside a quoted cell as "".',
+    )
+
+
+def _cell(separator: str) -> bytes:
+    """A quote opens a cell only at its start, so the one in 5'10" is plain text."""
+    return rb' *+(?:%s *+|(?!")[^%s\r\n]*+)' % (_QUOTED, separator.encode())
+
+
+def _record(separator: str) -> bytes:
+    return rb"%s(?:[%s]%s)*+" % (_cell(separator), separator.encode(), _cell(separator))
+
+
+def _with_line_feeds(raw: bytes) -> bytes:
+    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
