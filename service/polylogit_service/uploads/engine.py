@@ -26,27 +26,30 @@ class Rejected(Exception):
 def _database() -> "DuckDBPyConnection":
     import duckdb
 
-    return duckdb.connect(
+    database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "disable_database_invalidation": True,  # one damaged file must not end all later reads
             "enable_external_file_cache": False,  # paths under /dev/fd are reused
             "memory_limit": "2GiB",
-            "parquet_use_page_index": False,  # it lies outside the byte ranges fetched from a bucket
             "python_enable_replacements": False,
             "temp_directory": "",
             "threads": 1,  # the training pool and Dask decide how many cores are in use
         }
     )
+    # The page index lies outside the byte ranges that are fetched from a bucket.
+    database.execute("SET GLOBAL parquet_use_page_index = false")
+    return database
 
 
 @contextmanager
 def cursor() -> Iterator["DuckDBPyConnection"]:
     import duckdb
 
+    database = _database()
     try:
-        with _database().cursor() as connection:
+        with database.cursor() as connection:
             yield connection
     except duckdb.OutOfMemoryException:
         raise LimitExceeded(

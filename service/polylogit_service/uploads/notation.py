@@ -71,8 +71,9 @@ class Evidence:
                 f"Column {quote(name)} has both {quote(self.marks['.'])} and {quote(self.marks[','])}; "
                 "use one decimal mark throughout.",
             )
+        thousands = re.sub("[.,]", "", self.doubtful)
         return InvalidInput(
             "ambiguous_number",
-            f"{quote(self.doubtful)} in column {quote(name)} may be a fraction or thousands, and no other number "
-            f"in the first rows tells which; write it as {self.doubtful}0 or {re.sub('[.,]', '', self.doubtful)}.",
+            f"{quote(self.doubtful)} in column {quote(name)} may be a fraction or thousands, and no other "
+            f"number in the first rows tells which; write it as {self.doubtful}0 or {thousands}.",
         )

@@ -31,7 +31,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Records:
-    """`count` records, each ended by a line feed. Blank line `blank_lines[i]` followed `blank_after[i]` of them."""
+    """`count` records that end in line feeds. Line `blank_lines[i]` came after `blank_after[i]` of them."""
 
     text: bytes
     count: int
