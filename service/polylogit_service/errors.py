@@ -1,6 +1,10 @@
 """What the service raises beyond the core's errors. Each takes a stable code and a sentence."""
 
+import errno
+
 from polylogit.errors import PolylogitError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class NotFound(PolylogitError):
@@ -36,19 +40,19 @@ class StoreFull(StoreUnavailable):
 
 
 class QueueFull(PolylogitError):
-    """Too many trainings are waiting already."""
+    """Too many requests are waiting for a pool already."""
 
 
 class FitTimedOut(PolylogitError):
-    """A training ran past the time limit."""
+    """Work in a pool ran past the time limit."""
 
 
 class WorkerLost(PolylogitError):
-    """The process that ran a training died, most often for lack of memory."""
+    """A pool's process died, most often for lack of memory."""
 
 
 class ShuttingDown(PolylogitError):
-    """The server is stopping and gave the training up."""
+    """The server is stopping and gave the work up."""
 
 
 def missing_extra(extra: str, feature: str) -> MissingExtra:

@@ -1,6 +1,5 @@
 """Private room on disk for uploaded rows, which outlives neither its job nor, for long, a crash."""
 
-import errno
 import fcntl
 import os
 import shutil
@@ -10,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from polylogit_service.errors import StoreFull
+from polylogit_service.errors import NO_ROOM, StoreFull
 
 _PREFIX = "polylogit-upload-"
 
@@ -37,7 +36,7 @@ class Spool:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._cleanup.close()
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
             raise StoreFull(
                 "disk_full", "The server has no room for the upload; free some or point TMPDIR elsewhere."
             ) from error

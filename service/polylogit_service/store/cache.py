@@ -16,7 +16,7 @@ _TRUSTED_FOR = 0.8
 _PATIENCE = 1.0  # a store that takes longer than this over a check counts as away
 _TRUSTED_WHILE_AWAY = _TRUSTED_FOR + _PATIENCE  # outlasts the wait for the next check
 
-_MEMORY_PER_FILE_BYTE = 10  # an estimate, with room for what a model builds at its first prediction
+_MEMORY_PER_FILE_BYTE = 12  # an estimate, with room for what a model builds at its first prediction
 
 
 class _Entry(NamedTuple):

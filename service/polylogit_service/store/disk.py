@@ -1,12 +1,11 @@
 """Blobs as files in a folder."""
 
-import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from polylogit_service.errors import StoreFull, StoreUnavailable
+from polylogit_service.errors import NO_ROOM, StoreFull, StoreUnavailable
 from polylogit_service.store.ids import new_id
 
 PARTIAL = "partial"  # holds files while they are written
@@ -90,7 +89,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in NO_ROOM:
             raise StoreFull("store_full", "The store's disk is full; delete models or add space.") from error
         raise StoreUnavailable(
             "store_unavailable",
