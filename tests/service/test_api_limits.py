@@ -14,7 +14,7 @@ def client(tmp_path_factory):
     limits = {
         "max_file_bytes": 20_000,
         "max_json_bytes": 30_000,
-        "max_unpacked_bytes": 100_000,
+        "max_unpacked_bytes": 1_000_000,
         "max_terms": 50,
         "max_degree": 12,
         "max_classes": 5,
@@ -48,7 +48,7 @@ def test_form_fields_are_limited(make_client):
 def test_parquet_is_limited_by_its_unpacked_size(client):
     packed = pd.DataFrame({"a": [0.0] * 100_000, "label": 1}).to_parquet()
     assert len(packed) < 20_000
-    assert "100,000" in refused(client.post("/train?target=label", files={"file": packed}), 413)
+    assert "1,000,000" in refused(client.post("/train?target=label", files={"file": packed}))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The three ways of sending rows, and the rules on options."""
 
-import io
 import json
 
 import pandas as pd
@@ -12,12 +11,13 @@ from tests.calls import CSV, as_csv, ask, circle, column, ok, refused, train, wa
 ROWS = circle(60)
 FIXED = {"degree": 2, "C": 1}
 TABLE = as_csv(ROWS)
-PARQUET = pd.read_csv(io.BytesIO(TABLE), float_precision="round_trip").to_parquet()
+FRAME = pd.DataFrame(ROWS["X"], columns=["a", "b"]).assign(label=ROWS["y"])
+PARQUET = FRAME.to_parquet()
 NAMED = {**ROWS, "columns": ["a", "b"]}
 FORMS = {
     "lists": lambda options: {"json": {**NAMED, **options}},
     "objects": lambda options: {
-        "json": {"X": pd.read_parquet(io.BytesIO(PARQUET)).to_dict("records"), "target": "label", **options}
+        "json": {"X": FRAME.to_dict("records"), "target": "label", **options}
     },
     "options in the query": lambda options: {"json": NAMED, "params": options},
     "no type": lambda options: {"content": json.dumps(NAMED | options)},

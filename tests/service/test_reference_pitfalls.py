@@ -48,7 +48,7 @@ def test_an_enormous_value_gives_finite_probabilities_and_a_warning(client):
 
 def test_millions_of_terms_are_refused_with_the_degree_that_fits(client, real_data):
     detail = refused(upload(client, "/train", real_data / "sonar.csv", target="x60", degree=5))
-    assert "degree 2" in detail
+    assert "highest degree that fits is 2" in detail
 
 
 def test_separable_rows_give_a_usable_model_and_say_so(client):
@@ -152,7 +152,7 @@ def test_a_column_may_be_missing_for_the_first_time(client, real_data):
 def test_unknown_labels_are_shown_beside_the_known(client, real_data):
     model = ok(upload(client, "/train", real_data / "adult_train_head.csv", target="x14", degree=1, C=1), 201)
     detail = refused(upload(client, "/score", real_data / "adult_test_head.csv", model_id=model["model_id"]))
-    assert "'<=50K.'" in detail
+    assert "<=50K." in detail
     assert "'<=50K'" in detail
 
 

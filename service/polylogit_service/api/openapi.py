@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import BaseRoute
 
@@ -46,10 +47,8 @@ def takes(schema: type[Request]) -> Callable[[Endpoint], Endpoint]:
 
 
 def complete(document: Json, routes: list[BaseRoute]) -> Json:
-    _, shared = models_json_schema(
-        [(model, "validation") for model in (*EXAMPLES, InferenceRequest, Problem)],
-        ref_template=_SCHEMAS + "{model}",
-    )
+    models: list[type[BaseModel]] = [*EXAMPLES, InferenceRequest, Problem]
+    _, shared = models_json_schema([(m, "validation") for m in models], ref_template=_SCHEMAS + "{model}")
     components = document["components"]
     schemas = components["schemas"] = shared["$defs"] | components["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
@@ -57,7 +56,7 @@ def complete(document: Json, routes: list[BaseRoute]) -> Json:
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for route in routes:
         if isinstance(route, APIRoute) and route.include_in_schema:
-            [method] = route.methods or ()
+            [method] = route.methods or {"GET"}
             operation = document["paths"][route.path][method.lower()]
             if schema := vars(route.endpoint).get("schema"):
                 _add_request(operation, method, schema, schemas[schema.__name__])

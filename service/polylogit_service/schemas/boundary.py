@@ -12,14 +12,14 @@ from polylogit_service.schemas.rows import LabelledRows
 
 class Slice(Decision):
     features: Names | None = Field(
-        None, description="The two numeric features on the axes. Default: those that matter most."
+        default=None, description="The two numeric features on the axes. Default: those that matter most."
     )
     axis: Annotated[list[Finite], Field(fail_fast=True)] | None = Field(
-        None, description="xmin, xmax, ymin, ymax. Default: the training range, padded."
+        default=None, description="xmin, xmax, ymin, ymax. Default: the training range, padded."
     )
-    resolution: int = Field(200, ge=2, description="Grid points along each side.")
+    resolution: int = Field(default=200, ge=2, description="Grid points along each side.")
     fixed: Annotated[dict[str, Value | None], Field(fail_fast=True)] | None = Field(
-        None, description="Values of the other features. Default: the median or the commonest level."
+        default=None, description="Values of the other features. Default: the median or the commonest level."
     )
 
 

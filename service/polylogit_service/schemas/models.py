@@ -51,8 +51,8 @@ class ModelReport(Report):
 
 
 class Page(Request):
-    limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
+    limit: int = Field(default=100, ge=1, le=1000)
+    cursor: str | None = Field(default=None, description="The `next_cursor` of the page before.")
 
 
 class ModelSummary(Reply):

@@ -9,9 +9,9 @@ from polylogit_service.schemas.rows import LabelledRows, Rows
 
 class Decision(Request):
     threshold: Finite | None = Field(
-        None, description="Two classes only: a row is positive when its probability is at least this."
+        default=None, description="Two classes only: a row is positive when its probability is at least this."
     )
-    positive_class: Value | None = Field(None, description="The class that the threshold applies to.")
+    positive_class: Value | None = Field(default=None, description="The class that the threshold applies to.")
 
 
 class RowsRequest(Rows, ModelRequest):
@@ -23,7 +23,9 @@ class PredictRequest(Decision, RowsRequest):
 
 
 class ScoreRequest(Decision, LabelledRows, ModelRequest):
-    sample_weight: Weights | None = Field(None, description="A weight for each row, or a column of them.")
+    sample_weight: Weights | None = Field(
+        default=None, description="A weight for each row, or a column of them."
+    )
 
 
 class Predictions(ModelReply):

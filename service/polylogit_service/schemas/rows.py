@@ -48,14 +48,20 @@ Matrix: TypeAlias = Annotated[
 
 
 class Rows(Request):
-    X: Matrix | None = Field(None, description="The rows, as lists or as objects. null is a missing value.")
-    columns: Names | None = Field(None, description="Names for the cells of lists; else x0, x1, and so on.")
-    header: bool | None = Field(None, description="Whether a CSV file's first line names its columns.")
+    X: Matrix | None = Field(
+        default=None, description="The rows, as lists or as objects. null is a missing value."
+    )
+    columns: Names | None = Field(
+        default=None, description="Names for the cells of lists; else x0, x1, and so on."
+    )
+    header: bool | None = Field(
+        default=None, description="Whether a CSV file's first line names its columns."
+    )
 
 
 class LabelledRows(Rows):
-    y: Cells | None = Field(None, description="One label for each row: integers, text or booleans.")
-    target: str | None = Field(None, description="The column that holds the labels.")
+    y: Cells | None = Field(default=None, description="One label for each row: integers, text or booleans.")
+    target: str | None = Field(default=None, description="The column that holds the labels.")
 
 
 class ColumnSummary(Reply):
