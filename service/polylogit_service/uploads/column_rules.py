@@ -46,7 +46,7 @@ def rules_for(heading: Heading, hints: Hints) -> list[Rule]:
             return Rule(True, None)
         if mark is None and (feature or hints.training):
             raise shown.ambiguity(name)
-        return Rule(not feature and any(map(_is_code, cells)), mark)
+        return Rule(not feature and any(_is_code(cell) or not is_number(cell) for cell in cells), mark)
 
     return list(map(rule, names, firsts, numeric, evidence))
 

@@ -73,7 +73,7 @@ def read_heading(source: Source, hints: Hints) -> Heading:
         data, skipped = rows[len(above) + 1 :], header.last_line
         width = min(len(header.cells), max(row.reach for row in [header, *data]))
     else:
-        above = list(takewhile(lambda row: len(row.cells) == 1 < usual and _is_words(row, hints), rows))
+        above = list(takewhile(lambda row: _is_title(row, usual, hints), rows))
         data = rows[len(above) :]
         skipped, width = data[0].line - 1, _unnamed_width(data, usual, hints)
     return Heading(
@@ -117,7 +117,8 @@ def _fitness(lines: Sequence[bytes], separator: str) -> tuple[bool, float]:
 
 def _find_header(rows: Sequence[Row], width: int, hints: Hints) -> Row | None:
     """The row that names the columns asked for or, in training, that reads as names."""
-    titles = list(takewhile(lambda row: _may_be_title(row, width, hints), rows))
+    # A full row that holds a value is no title, so the header cannot be below it.
+    titles = list(takewhile(lambda row: row.filled < width or _is_words(row, hints), rows))
     candidates = rows[: len(titles) + 1]
     best = max(candidates, key=lambda row: (_names_in(row, hints), row.filled))
     if _names_in(best, hints):
@@ -138,10 +139,9 @@ def _names_in(row: Row, hints: Hints) -> int:
     return sum(not _is_value(name, hints) for name in found)  # a level may be spelt like a column's name
 
 
-def _may_be_title(row: Row, width: int, hints: Hints) -> bool:
-    """Words alone, or a line that starts with words and leaves most of the table's width empty."""
-    is_sparse = len(row.cells) < width or 2 * row.filled <= width
-    return _is_words(row, hints) or (is_sparse and not _is_value(row.cells[0], hints))
+def _is_title(row: Row, width: int, hints: Hints) -> bool:
+    """With no header to go by, only a lone piece of text above a wider table is surely not a row."""
+    return len(row.cells) == 1 < width and _is_words(row, hints) and not hints.is_missing(row.cells[0])
 
 
 def _is_words(row: Row, hints: Hints) -> bool:
