@@ -7,6 +7,7 @@ import numpy as np
 
 from polylogit.arrays import Floats, chunks
 from polylogit.cells import Cell, as_key, as_number
+from polylogit.columns import MISSING_KEY
 from polylogit.conversion import as_column
 from polylogit.encoding import AVERAGE_LEVEL, Values
 from polylogit.errors import InvalidInput, Notice, listing, quote
@@ -31,7 +32,7 @@ class Slice:
     @classmethod
     def of(cls, model: Model, features: Sequence[str] | None, fixed: Mapping[str, Cell | None]) -> "Slice":
         axes = _default_axes(model) if features is None else _named_axes(model, features)
-        row: dict[str, Cell | None] = {feature.name: _typical(feature) for feature in model.features}
+        row = {feature.name: _typical(feature) for feature in model.features}
         given = _find(model, list(fixed), "fixed")
         for feature, value in zip(given, fixed.values(), strict=True):
             if feature in axes:
@@ -126,9 +127,11 @@ def _find(model: Model, names: Sequence[str], option: str) -> list[Feature]:
     return [model.features[index] for index in indexes]
 
 
-def _typical(feature: Feature) -> Cell:
+def _typical(feature: Feature) -> Cell | None:
     if isinstance(feature, NumberFeature):
         return feature.median
+    if feature.members.get(MISSING_KEY) == np.argmax(feature.shares):
+        return None
     return as_key(feature.commonest) == "true" if feature.type == "boolean" else feature.commonest
 
 

@@ -144,6 +144,11 @@ def test_a_slice_agrees_with_predictions(shop):
     np.testing.assert_allclose(surface.probabilities.reshape(-1, 2), model.predict_proba(rows), atol=1e-12)
 
 
+def test_a_category_that_is_mostly_missing_is_held_at_missing():
+    rows = [[index, [None, None, None, "a", "b"][index % 5]] for index in range(100)]
+    assert boundary(fitted(rows, np.arange(100) % 2)).fixed == {"x1": None}
+
+
 def test_odd_held_values_are_warned_of(shop):
     far, unseen = boundary(shop[1], fixed={"noise": 99, "plan": "gold"}, resolution=2).warnings
     assert (far.code, unseen.code) == ("out_of_range", "unseen_level")
