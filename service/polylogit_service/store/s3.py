@@ -59,16 +59,15 @@ class S3Blobs:
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (PermissionDeniedError, UnauthenticatedError) as error:
-        raise StoreUnavailable(
-            "store_unavailable", "The store's bucket refused access; check the AWS credentials."
-        ) from error
     except (BaseError, OSError) as error:
         if any(sign in str(error) for sign in _OUT_OF_ROOM):
             raise StoreFull(
                 "store_full", "The store's bucket is full; delete models or add space."
             ) from error
-        raise StoreUnavailable(
-            "store_unavailable",
-            "The store's bucket cannot be reached; try again, or check its name, endpoint and credentials.",
-        ) from error
+        if isinstance(error, PermissionDeniedError | UnauthenticatedError):
+            message = "The store's bucket refused access; check the AWS credentials."
+        else:
+            message = (
+                "The store's bucket cannot be reached; try again, or check its name and the AWS settings."
+            )
+        raise StoreUnavailable("store_unavailable", message) from error

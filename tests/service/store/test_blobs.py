@@ -1,7 +1,9 @@
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -61,6 +63,22 @@ def test_a_full_disk_keeps_nothing_partial_and_still_lets_models_be_deleted(tmp_
     assert [path.stem for path in tmp_path.glob("*/*")] == [kept.model_id]
     store.delete(kept.model_id)
     assert list(tmp_path.glob("*/*")) == []
+
+
+@pytest.mark.parametrize(("status", "code"), [(507, "XMinioStorageFull"), (403, "QuotaExceeded")])
+def test_a_full_bucket_is_named(bucket, monkeypatch, status, code):
+    class Full(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(f"<Error><Code>{code}</Code></Error>".encode())
+
+    with HTTPServer(("127.0.0.1", 0), Full) as stand_in:
+        Thread(target=stand_in.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{stand_in.server_port}")
+        with pytest.raises(StoreFull):
+            open_store(bucket.url).blobs.write("a/b", b"")
+        stand_in.shutdown()
 
 
 def test_ping_tells_a_missing_folder_from_an_empty_one(tmp_path):

@@ -9,10 +9,10 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from polylogit.training import train
 
 from polylogit.conversion import as_table
 from polylogit.options import Options
+from polylogit.training import train
 from polylogit_service.errors import DamagedModel
 from polylogit_service.store import model_file, open_store
 
