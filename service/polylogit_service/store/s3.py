@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError, UnauthenticatedError
+from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import S3Store
 
 from polylogit_service.errors import StoreFull, StoreUnavailable
@@ -64,10 +64,7 @@ def _translated() -> Iterator[None]:
             raise StoreFull(
                 "store_full", "The store's bucket is full; delete models or add space."
             ) from error
-        if isinstance(error, PermissionDeniedError | UnauthenticatedError):
-            message = "The store's bucket refused access; check the AWS credentials."
-        else:
-            message = (
-                "The store's bucket cannot be reached; try again, or check its name and the AWS settings."
-            )
-        raise StoreUnavailable("store_unavailable", message) from error
+        raise StoreUnavailable(
+            "store_unavailable",
+            "The store's bucket cannot be used; try again, or check its name, endpoint and credentials.",
+        ) from error
