@@ -1,0 +1,160 @@
+"""One method for each thing that the service does."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+from polylogit.errors import PolylogitError
+from polylogit_service.client.connection import Connection, ServiceError
+from polylogit_service.client.content import content
+from polylogit_service.schemas.base import Reply
+from polylogit_service.schemas.boundary import ModelBoundary
+from polylogit_service.schemas.models import (
+    Alias,
+    AliasList,
+    DamagedModel,
+    ModelCoefficients,
+    ModelList,
+    ModelReport,
+    ModelSummary,
+)
+from polylogit_service.schemas.prediction import Explanation, Predictions, Probabilities, Score
+from polylogit_service.schemas.training import Job
+
+R = TypeVar("R", bound=Reply)
+Progress = Callable[[str, float], None]
+
+
+class Client:
+    """`rows` is a path, an array, a pandas or polars frame, or a list of lists or dicts.
+
+    `model` is an ID or an alias. Other keywords are the options of the route, under the same names.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        api_key: str | None = None,
+        *,
+        timeout: float | None = 300,
+        retries: int = 3,
+    ) -> None:
+        self._connection = Connection(url, api_key, timeout, retries)
+
+    def train(
+        self, rows: Any = None, y: Any = None, *, progress: Progress | None = None, **options: Any
+    ) -> ModelReport:
+        """Trains as a job and waits, so that no timeout ends a long fit. Ctrl-C cancels the job."""
+        job = self.submit(rows, y, **options)
+        try:
+            return self.wait(job.job_id, progress=progress)
+        except KeyboardInterrupt:
+            with suppress(PolylogitError):
+                self.cancel(job.job_id)
+            raise
+
+    def submit(self, rows: Any = None, y: Any = None, **options: Any) -> Job:
+        with content(rows, {"y": y, **options}) as body:
+            return Job.model_validate_json(self._connection.send("POST", "/jobs", repeatable=False, **body))
+
+    def job(self, job_id: str) -> Job:
+        return self._get(Job, _path("jobs", job_id))
+
+    def wait(self, job_id: str, *, progress: Progress | None = None) -> ModelReport:
+        """The job's model. `progress` is given the stage and the fraction done."""
+        pause = 0.01
+        while (job := self.job(job_id)).status in ("queued", "running"):
+            if progress:
+                progress(job.stage or job.status, job.progress)
+            time.sleep(pause)
+            pause = min(pause * 1.5, 1)
+        if job.error:
+            raise ServiceError.of(job.error)
+        if job.model_id is None:
+            raise ServiceError("cancelled", "The job was cancelled.")
+        return self.model(job.model_id)
+
+    def cancel(self, job_id: str) -> None:
+        self._connection.send("DELETE", _path("jobs", job_id))
+
+    def predict(self, model: str, rows: Any, **options: Any) -> Predictions:
+        return Predictions.model_validate_json(self._ask("/predict", model, rows, **options))
+
+    def predict_proba(self, model: str, rows: Any, **options: Any) -> Probabilities:
+        return Probabilities.model_validate_json(self._ask("/predict_proba", model, rows, **options))
+
+    def score(self, model: str, rows: Any, y: Any = None, **options: Any) -> Score:
+        return Score.model_validate_json(self._ask("/score", model, rows, y=y, **options))
+
+    def explain(self, model: str, rows: Any, **options: Any) -> Explanation:
+        return Explanation.model_validate_json(self._ask("/explain", model, rows, **options))
+
+    def boundary(self, model: str, rows: Any = None, y: Any = None, **options: Any) -> ModelBoundary:
+        return ModelBoundary.model_validate_json(self.plot(model, rows, y, format="json", **options))
+
+    def plot(
+        self, model: str, rows: Any = None, y: Any = None, *, format: str = "png", **options: Any
+    ) -> bytes:
+        """The boundary as a PNG or SVG file's bytes, with the labelled rows drawn on top."""
+        return self._ask("/boundary", model, rows, y=y, format=format, **options)
+
+    def model(self, model: str) -> ModelReport:
+        return self._get(ModelReport, _path("models", model))
+
+    def models(self) -> Iterator[ModelSummary | DamagedModel]:
+        """Every model, newest first. Pages are fetched as they are needed."""
+        return every_model(
+            lambda cursor: self._connection.send(
+                "GET", "/models", params={"cursor": cursor} if cursor else {}
+            )
+        )
+
+    def coefficients(self, model: str) -> ModelCoefficients:
+        return self._get(ModelCoefficients, _path("models", model, "coefficients"))
+
+    def export(self, model: str) -> bytes:
+        """The model as an ONNX file's bytes."""
+        return self._connection.send("GET", _path("models", model, "export"), params={"format": "onnx"})
+
+    def delete(self, model_id: str) -> None:
+        self._connection.send("DELETE", _path("models", model_id), repeatable=False)
+
+    def aliases(self) -> list[Alias]:
+        return self._get(AliasList, "/aliases").aliases
+
+    def set_alias(self, name: str, model_id: str) -> None:
+        self._connection.send("PUT", _path("aliases", name), json={"model_id": model_id})
+
+    def delete_alias(self, name: str) -> None:
+        self._connection.send("DELETE", _path("aliases", name), repeatable=False)
+
+    def close(self) -> None:
+        self._connection.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _get(self, reply: type[R], path: str) -> R:
+        return reply.model_validate_json(self._connection.send("GET", path))
+
+    def _ask(self, path: str, model: str, rows: Any, **options: Any) -> bytes:
+        with content(rows, {"model_id": model, **options}) as body:
+            return self._connection.send("POST", path, **body)
+
+
+def every_model(read_page: Callable[[str | None], bytes]) -> Iterator[ModelSummary | DamagedModel]:
+    cursor = None
+    while True:
+        page = ModelList.model_validate_json(read_page(cursor))
+        yield from page.models
+        if not (cursor := page.next_cursor):
+            return
+
+
+def _path(*segments: str) -> str:
+    return "".join(f"/{quote(segment, safe='')}" for segment in segments)

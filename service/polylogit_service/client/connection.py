@@ -1,0 +1,81 @@
+"""Sending a request: what is tried again, and what a failure raises."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import httpx
+from pydantic import ValidationError
+
+from polylogit.errors import InvalidInput, Place, PolylogitError
+from polylogit_service.schemas.problem import Failure
+
+_PASSING_STATUSES = (502, 503, 504)
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 30
+
+
+class ServiceError(PolylogitError):
+    """A refusal, in the service's own sentence. `status` is HTTP's, or None for a job that failed."""
+
+    def __init__(
+        self, code: str, message: str, places: Iterable[Place] = (), status: int | None = None
+    ) -> None:
+        super().__init__(code, message, places)
+        self.status = status
+
+    @classmethod
+    def of(cls, failure: Failure, status: int | None = None) -> "ServiceError":
+        return cls(failure.code, failure.detail, failure.errors, status)
+
+
+class Unreachable(PolylogitError):
+    """No answer came."""
+
+
+class Connection:
+    def __init__(self, url: str, api_key: str | None, timeout: float | None, retries: int) -> None:
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self.http = httpx.Client(base_url=_checked(url), headers=headers, timeout=timeout)
+        self.retries = retries
+
+    def send(self, method: str, path: str, *, repeatable: bool = True, **content: Any) -> bytes:
+        """The reply's body. A request that is not `repeatable` is resent only if it surely had no effect."""
+        for attempt in count():
+            may_retry = attempt < self.retries
+            pause = _FIRST_PAUSE * 2**attempt
+            try:
+                response = self.http.request(method, path, **content)
+            except httpx.TransportError as error:
+                never_sent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                if not (may_retry and (never_sent or repeatable)):
+                    raise Unreachable(
+                        "unreachable", f"No answer came from {self.http.base_url.netloc.decode()}: {error}"
+                    ) from error
+            else:
+                status = response.status_code
+                if not (may_retry and (status == 429 or (repeatable and status in _PASSING_STATUSES))):
+                    break
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    pause = int(asked)
+            time.sleep(min(pause, _LONGEST_PAUSE))
+        if not response.is_success:
+            raise _refusal(response)
+        return response.content
+
+
+def _checked(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
+            return parsed
+    raise InvalidInput("invalid_url", "That is not a server's URL; write it like http://localhost:8000.")
+
+
+def _refusal(response: httpx.Response) -> ServiceError:
+    try:
+        return ServiceError.of(Failure.model_validate_json(response.content), response.status_code)
+    except ValidationError:  # a proxy's own error page
+        message = f"The server answered {response.status_code} {response.reason_phrase}."
+        return ServiceError("http_error", message, status=response.status_code)
