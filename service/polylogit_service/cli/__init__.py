@@ -13,6 +13,11 @@ def main() -> None:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Train, explain and serve polynomial logistic regression.")(lambda: None)
     app.command()(serve)
+    if sys.argv[1:2] != ["serve"]:  # the server starts without httpx and Rich, which only these use
+        from polylogit_service.cli import commands
+
+        for command in commands.ALL:
+            app.command()(command)
     try:
         app()
     except (PolylogitError, OSError) as error:

@@ -1,0 +1,143 @@
+"""Replies as tables on standard output. Progress and warnings go to standard error."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from polylogit.cells import as_text
+from polylogit.errors import Notice
+from polylogit.report import Metrics
+from polylogit_service.schemas.base import Reply
+from polylogit_service.schemas.models import Alias, DamagedModel, ModelReport, ModelSummary
+from polylogit_service.schemas.prediction import Score
+
+R = TypeVar("R", bound=Reply)
+
+_MOST_COLUMNS = 10
+
+
+class Catalogue(Reply):
+    models: list[ModelSummary | DamagedModel]
+    aliases: list[Alias]
+
+
+def show(reply: R, tables: Callable[[R], Iterable[Table]], as_json: bool) -> None:
+    if as_json:
+        print_json(reply.model_dump(mode="json", by_alias=True))
+    else:
+        Console().print(*tables(reply))
+        warn(getattr(reply, "warnings", ()))
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document))
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        Console(stderr=True).print(_text(f"Warning: {notice.message}"), style="yellow", soft_wrap=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("starting", total=1)
+        yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
+
+
+def spinner() -> AbstractContextManager[object]:
+    return Console(stderr=True).status("working")
+
+
+def report(model: ModelReport) -> Iterator[Table]:
+    shown = (name for name in ("degree", "C", "penalty", "scaling") if name in model.options)
+    yield _table(
+        ["model", model.model_id],
+        [
+            ["classes", ", ".join(map(as_text, model.classes))],
+            ["size", f"{model.n_rows:,} rows, {len(model.features):,} features, {model.n_terms:,} terms"],
+            ["options", ", ".join(f"{name} {_text(model.options[name], '.4g')}" for name in shown)],
+            ["converged", model.converged],
+        ],
+    )
+    scores = model.metrics
+    yield _metrics(
+        train=scores.train, validation=scores.validation, test=scores.test, baseline=scores.baseline
+    )
+    if held_out := scores.test or scores.validation:
+        yield _classes(held_out, "test class" if scores.test else "validation class")
+    yield _table(["column", "importance"], [[c.name, c.importance] for c in model.importance[:_MOST_COLUMNS]])
+    if model.dropped:
+        yield _table(["dropped", "reason"], [[column.name, column.reason] for column in model.dropped])
+
+
+def score(reply: Score) -> Iterator[Table]:
+    metrics = reply.metrics
+    yield _metrics(file=metrics)
+    yield _classes(metrics, "class")
+    yield _table(
+        ["actual", *(f"predicted {as_text(label)}" for label in reply.classes)],
+        [
+            [label, *(f"{count:,.10g}" for count in row)]
+            for label, row in zip(reply.classes, metrics.confusion_matrix, strict=True)
+        ],
+    )
+
+
+def catalogue(found: Catalogue) -> Iterator[Table]:
+    names: dict[str, list[str]] = {}
+    for alias in found.aliases:
+        names.setdefault(alias.model_id, []).append(alias.name)
+    yield _table(
+        ["model", "aliases", "created (UTC)", "target", "degree", "accuracy"],
+        [
+            [model.model_id, ", ".join(names.get(model.model_id, ())), *_summary(model)]
+            for model in found.models
+        ],
+    )
+
+
+def _summary(model: ModelSummary | DamagedModel) -> list[Any]:
+    if isinstance(model, DamagedModel):
+        return ["damaged"]
+    return [f"{model.created_at:%Y-%m-%d %H:%M}", model.target, model.degree, model.accuracy]
+
+
+def _metrics(**parts: Metrics | None) -> Table:
+    return _table(
+        ["", "rows", "accuracy", "log loss", "AUC"],
+        [[name, f"{m.n_rows:,}", m.accuracy, m.log_loss, m.auc] for name, m in parts.items() if m],
+    )
+
+
+def _classes(metrics: Metrics, title: str) -> Table:
+    return _table(
+        [title, "rows", "precision", "recall"],
+        [[c.label, f"{c.support:,.10g}", c.precision, c.recall] for c in metrics.per_class],
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    columns = [Column(_text(name), overflow="fold") for name in header]
+    columns[0].no_wrap = True  # an ID must stay in one piece to be copied
+    table = Table(*columns, box=box.ROUNDED)
+    for row in rows:
+        table.add_row(*map(_text, row))
+    return table
+
+
+def _text(value: Any, numbers: str = ".4f") -> Text:
+    """Never markup or a terminal's control sequence, whatever a name or label holds."""
+    if isinstance(value, float):
+        return Text(format(value, numbers))
+    text = "-" if value is None else as_text(value) if isinstance(value, bool) else str(value)
+    return Text(text if text.isprintable() else repr(text))
