@@ -19,7 +19,13 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     **{f"INT{bits}": np.dtype(f"<i{bits // 8}") for bits in (8, 16, 32, 64)},
     **{f"UINT{bits}": np.dtype(f"<u{bits // 8}") for bits in (8, 16, 32, 64)},
 }
-_JSON_TYPES = {"BOOL": [bool], "BYTES": [str], "FP": [int, float], "INT": [int], "UINT": [int]}
+_JSON_TYPES: dict[str, list[type]] = {
+    "BOOL": [bool],
+    "BYTES": [str],
+    "FP": [int, float],
+    "INT": [int],
+    "UINT": [int],
+}
 _PREFIX = 4  # each element of a BYTES tensor follows its length
 
 
@@ -76,8 +82,8 @@ def _from_bytes(tensor: InputTensor, raw: memoryview) -> NDArray[Any]:
         raise _invalid(tensor, f"ends in the middle of a {tensor.datatype} cell; check binary_data_size")
     cells = np.frombuffer(raw, dtype)
     if dtype.kind == "f":
-        with np.errstate(invalid="ignore"):  # any NaN is a missing value, even a signalling one
-            return np.add(cells, 0.0, dtype=np.float64)  # the copy is also aligned, as BLAS needs
+        with np.errstate(invalid="ignore"):  # adding makes a signalling NaN quiet, and so merely missing
+            return np.add(cells, 0.0, out=np.empty(len(cells)), dtype=np.float64)
     return cells.astype(bool) if tensor.datatype == "BOOL" else cells
 
 
