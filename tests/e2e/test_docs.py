@@ -1,0 +1,55 @@
+"""Runs the `sh` and `python` blocks of the README and the manual. Blocks marked `bash` are only shown."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.servers import Server
+
+ROOT = Path(__file__).parents[2]
+INTERPRETERS = {
+    "sh": ["bash", "-e", "-o", "pipefail", "-c"],
+    "python": [sys.executable, "-c"],
+}
+# On its own curl succeeds whatever the status, and a subshell can hide its failure from `bash -e`.
+PRELUDE = {
+    "sh": 'curl() { command curl --fail-with-body -sS "$@" || { touch refused; false; }; }\n',
+    "python": "",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [page for page in PAGES if any(blocks(page, language) for language in INTERPRETERS)]
+
+
+def test_the_readme_has_commands_that_are_run():
+    assert any("localhost:8000/train" in block for block in blocks(ROOT / "README.md", "sh"))
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    home = tmp_path / "home"
+    shutil.copytree(ROOT / "examples", home / "examples")
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    with Server(tmp_path / "server") as server:
+        for language, interpreter in INTERPRETERS.items():
+            script = PRELUDE[language] + "".join(blocks(page, language))
+            script = re.sub(r"(localhost|127\.0\.0\.1):8000", server.url.removeprefix("http://"), script)
+            done = subprocess.run([*interpreter, script], cwd=home, env=env, capture_output=True, timeout=300)
+            output = (done.stdout[-2000:] + done.stderr[-2000:]).decode(errors="replace")
+            assert done.returncode == 0 and not (home / "refused").exists(), output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
