@@ -1,0 +1,74 @@
+"""Installs the project as users do, and uses each of its parts away from the checkout."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import onnxruntime
+import pytest
+
+from tests.release.services import answering
+from tests.servers import free_port
+
+ROOT = Path(__file__).parents[2]
+CIRCLE = ROOT / "examples/circle.csv"
+USE_CLIENT = """
+import sys, polylogit
+from polylogit_service.client import Client
+
+assert polylogit.__file__.startswith(sys.prefix)
+print(Client(sys.argv[1]).predict("circle", [[0, 0], [2, 2]]).predictions)
+"""
+
+
+def wheel(folder):
+    """Built from the source distribution, which is thereby checked too."""
+    subprocess.run([sys.executable, "-m", "build", "--outdir", folder, ROOT], check=True)
+    return next(folder.glob("*.whl")).as_uri()
+
+
+def git(_):
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git])
+def test_an_installed_copy_does_everything(source, tmp_path):
+    def run(program, *arguments):
+        return subprocess.check_output([tmp_path / "venv/bin" / program, *arguments], cwd=tmp_path, text=True)
+
+    def install(name):
+        run(
+            "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", f"{name} @ {location}"
+        )
+
+    location = source(tmp_path)
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    install("polylogit")
+    run("polylogit", "train", CIRCLE, "--target", "inside", "--alias", "circle")
+
+    port = str(free_port())
+    with answering([tmp_path / "venv/bin/polylogit", "serve", "--port", port], port, cwd=tmp_path) as (
+        _,
+        url,
+    ):
+        assert run("python", "-c", USE_CLIENT, url) == "[1, 0]\n"
+        run("polylogit", "train", CIRCLE, "--target", "inside", "--url", url)
+        run("polylogit", "boundary", "circle", "-o", "circle.png", "--url", url)
+        assert (tmp_path / "circle.png").read_bytes().startswith(b"\x89PNG")
+        with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+            assert client.get("/v2/models/circle/ready").json()["ready"]
+            assert re.search(r"<script[^>]+web/", client.get("/").text)
+            web = ROOT / "service/polylogit_service/web"
+            for file in [*web.glob("**/*.js"), *web.glob("**/*.css")]:
+                assert client.get(f"/web/{file.relative_to(web)}").content == file.read_bytes()
+            assert 'pip install ".[onnx]"' in client.get("/models/circle/export").json()["detail"]
+
+    install("polylogit[onnx]")
+    run("polylogit", "export", "circle", "-o", "circle.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "circle.onnx")
+    assert session.run(["predict"], {"x": np.array([0.0, 2.0]), "y": np.array([0.0, 2.0])})[0].tolist() == [
+        1,
+        0,
+    ]
