@@ -110,6 +110,8 @@ def test_titles_are_left_out_with_a_warning(read, model, title):
         ("1,5;2,5\n3,5;4\n", "x1", None, 2),
         (",,1\n2,3,0\n4,5,1\n", "x2", None, 3),
         ("?,a,1\n2,b,0\n4,a,1\n", "x2", None, 3),
+        ("oops,1,2,a\n1,2,3,b\n4,5,6,a\n", "x3", None, 3),
+        ("sep=,\nSurvey,,\n" + BODY.replace("\n,", "\n3,"), "x2", None, 3),
         ("a,u,no\nb,u,yes\na,v,no\n", "x2", None, 3),
         ("shape,y\nround,no\nflat,yes\n", "Y ", ["shape", "y"], 2),
         ("2019,2020,y\n1,2,a\n3,4,b\n", "y", ["2019", "2020", "y"], 2),

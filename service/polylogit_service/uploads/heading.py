@@ -56,7 +56,7 @@ def read_heading(source: Source, hints: Hints) -> Heading:
     lines = head.removeprefix(BOM_UTF8).splitlines(keepends=True)
     if len(head) < source.size:
         lines[-1:] = []  # it may have been cut short
-    if lines and b"\0" in lines[0]:
+    if lines and 3 * lines[0].count(0) > len(lines[0]):  # UTF-16 with no byte-order mark is valid UTF-8
         raise records.not_utf8(1)
     present = [separator for separator in _SEPARATORS if separator.encode() in head] or [","]
     separator = max(present, key=lambda candidate: _fitness(lines, candidate))
@@ -73,7 +73,7 @@ def read_heading(source: Source, hints: Hints) -> Heading:
         data, skipped = rows[len(above) + 1 :], header.last_line
         width = min(len(header.cells), max(row.reach for row in [header, *data]))
     else:
-        above = list(takewhile(lambda row: _is_title(row, usual, hints), rows))
+        above = list(takewhile(lambda row: _is_title(row, rows[-1], hints), rows))
         data = rows[len(above) :]
         skipped, width = data[0].line - 1, _unnamed_width(data, usual, hints)
     return Heading(
@@ -139,9 +139,14 @@ def _names_in(row: Row, hints: Hints) -> int:
     return sum(not _is_value(name, hints) for name in found)  # a level may be spelt like a column's name
 
 
-def _is_title(row: Row, width: int, hints: Hints) -> bool:
-    """With no header to go by, only a lone piece of text above a wider table is surely not a row."""
-    return len(row.cells) == 1 < width and _is_words(row, hints) and not hints.is_missing(row.cells[0])
+def _is_title(row: Row, last: Row, hints: Hints) -> bool:
+    """With no header to go by: a lone piece of text that is narrower than the rows, or stands over numbers."""
+    is_lone_text = (
+        row.reach == 1 < last.reach and _is_words(row, hints) and not hints.is_missing(row.cells[0])
+    )
+    return is_lone_text and (
+        len(row.cells) < len(last.cells) or (last.reach > 2 and is_number(last.cells[0]))
+    )
 
 
 def _is_words(row: Row, hints: Hints) -> bool:
@@ -158,14 +163,15 @@ def _reads_as_names(first: Row, below: Sequence[Row], hints: Hints) -> bool:
     present = ([fold(cell) for cell in column if not hints.is_missing(cell)] for column in columns)
     pairs = [pair for pair in zip(first.cells, present, strict=False) if not hints.is_missing(pair[0])]
     over_numbers = [top for top, cells in pairs if 2 * sum(map(is_number, cells)) > len(cells)]
-    if not all(map(is_number, over_numbers)):
-        return True
+    asks_by_place = any(re.fullmatch(r"x\d+", name) for name in hints.text_columns)
+    if words := sum(not is_number(top) for top in over_numbers):
+        return 2 * words >= len(over_numbers) or not asks_by_place  # else a stray cell, which the core names
     if over_numbers:
         counted = [str(index) for index in range(max(3, first.filled))]  # as pandas names unnamed columns
         could_be_names = list(filter(None, first.cells)) == counted
     else:
         could_be_names = not any(fold(top) in cells for top, cells in pairs)
-    if could_be_names and any(re.fullmatch(r"x\d+", name) for name in hints.text_columns):
+    if could_be_names and asks_by_place:
         raise InvalidInput(
             "ambiguous_header",
             f"Line {first.line} could be column names or a data row; set header to true or false.",
