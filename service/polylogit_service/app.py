@@ -10,6 +10,7 @@ from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from starlette.types import ASGIApp
 
 from polylogit_service.api import inference, models, openapi, prediction, status, training, web
+from polylogit_service.api.direct import with_shortcuts
 from polylogit_service.api.edge import Edge
 from polylogit_service.api.metrics import Metrics
 from polylogit_service.api.service import Service
@@ -25,7 +26,8 @@ class App(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
         """`Edge` stands in for FastAPI's four layers of error handling."""
         service: Service = self.state.service
-        return Edge(AsyncExitStackMiddleware(self.router), service.settings, service.metrics)
+        routing = with_shortcuts(AsyncExitStackMiddleware(self.router), self.routes)
+        return Edge(routing, service.settings, service.metrics)
 
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:

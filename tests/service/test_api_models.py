@@ -125,13 +125,13 @@ def test_one_feature_gives_a_curve(client):
 
 def test_a_preview_shows_everything_and_stores_nothing(make_client):
     client = make_client()
-    rows = circle(3000)
+    rows = circle(12_000)
     fields = {"target": "label", "boundary": '{"resolution": 5, "features": ["b", "a"]}', **FIXED}
     reply = ok(client.post("/preview", files={"file": as_csv(rows)}, data=fields))
     assert (reply["boundary"]["features"], len(reply["boundary"]["x"])) == (["b", "a"], 5)
     assert len(reply["coefficients"]["terms"]) == 6
     points = set(zip(reply["points"]["y"], reply["points"]["x"], reply["points"]["labels"], strict=True))
-    assert len(points) == 2000
+    assert 1000 < len(points) < 6000
     assert points <= {(*row, label) for row, label in zip(rows["X"], rows["y"], strict=True)}
     assert (
         ok(client.post("/preview", json={"X": column("aabb" * 3), "y": [0, 0, 1, 1] * 3}))["boundary"] is None

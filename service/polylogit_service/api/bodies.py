@@ -1,7 +1,8 @@
 """Receiving a request in any of its three forms, within the size limits. Nothing is parsed here."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import math
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -27,6 +28,37 @@ FILE_TYPES: dict[str, Literal["csv", "parquet"]] = {
 _JSON_TYPES = {"application/json", "", "application/x-www-form-urlencoded"}  # the last is curl's default
 
 
+class Body:
+    """Refuses by the declared length before reading anything, or else once the limit is passed."""
+
+    def __init__(self, request: Request, limit: int, slack: int = 0) -> None:
+        self._receive = request.receive
+        self._limit = limit
+        self._room = limit + slack
+        self.has_more = True
+        if int(_header(request, b"content-length") or 0) > self._room:
+            raise too_large(limit)
+
+    async def read(self, enough: float = math.inf) -> bytes:
+        """The rest of the body, or the chunks that first add up to more than `enough` bytes."""
+        chunks, size = [], 0
+        while self.has_more and size <= enough:
+            message = await self._receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            self.has_more = message.get("more_body", False)
+            chunks.append(message.get("body", b""))
+            size += len(chunks[-1])
+            if size > self._room:
+                raise too_large(self._limit)
+        self._room -= size
+        return b"".join(chunks)
+
+    async def pour(self, write: Callable[[bytes], object]) -> None:
+        while self.has_more:
+            await asyncio.to_thread(write, await self.read(SMALL_BODY))  # a slow disk must not stall the rest
+
+
 class Intake:
     """Files and large bodies wait on disk until the `with` block ends."""
 
@@ -43,43 +75,40 @@ class Intake:
             self.spool.__exit__(*outcome)
 
     async def receive(self) -> Submission:
-        media_type, details = _content_type(self._request.headers.get("content-type", ""))
-        query = _query(self._request)
+        request, limit = self._request, self._settings.max_file_bytes
+        media_type, details = _content_type(_header(request, b"content-type"))
         if media_type in _JSON_TYPES:
-            return Submission(await self._json(), None, query)
-        charset = details.get("charset")
-        limit = self._settings.max_file_bytes
+            body = Body(request, self._settings.max_json_bytes)
+            start = await body.read(SMALL_BODY)
+            is_small = len(start) <= SMALL_BODY
+            return Submission(start if is_small else await self._to_disk(body, start), None, _query(request))
         if media_type in FILE_TYPES:
-            path = await self._to_disk(b"", _chunks(self._request, limit))
-            return Submission(b"", File(path, FILE_TYPES[media_type], charset), query)
+            path = await self._to_disk(Body(request, limit))
+            return Submission(
+                b"", File(path, FILE_TYPES[media_type], details.get("charset")), _query(request)
+            )
         if media_type == "multipart/form-data":
-            path = self._new_path()
-            with path.open("wb") as file:
-                form = FormWriter(details.get("boundary", ""), file, limit)
-                await _drain(_chunks(self._request, limit, slack=MAX_FIELD_BYTES), form.write)
-            form.check_complete()
-            upload = File(path, None, form.charset or charset) if form.has_file else None
-            return Submission(b"", upload, [*query, *form.fields])
+            return await self._form(Body(request, limit, slack=MAX_FIELD_BYTES), details)
         raise UnsupportedType(
             "unsupported_media_type",
             f"Content-Type {quote(media_type)} cannot carry rows; send application/json, a file as text/csv "
             "or application/vnd.apache.parquet, or multipart/form-data with the field file.",
         )
 
-    async def _json(self) -> bytes | Path:
-        body = b""
-        chunks = _chunks(self._request, self._settings.max_json_bytes)
-        async for chunk in chunks:
-            body += chunk
-            if len(body) > SMALL_BODY:
-                return await self._to_disk(body, chunks)
-        return body
+    async def _form(self, body: Body, details: dict[str, str]) -> Submission:
+        path = self._new_path()
+        with path.open("wb") as file:
+            form = FormWriter(details.get("boundary", ""), file, self._settings.max_file_bytes)
+            await body.pour(form.write)
+        form.check_complete()
+        upload = File(path, None, form.charset or details.get("charset")) if form.has_file else None
+        return Submission(b"", upload, [*_query(self._request), *form.fields])
 
-    async def _to_disk(self, start: bytes, rest: AsyncIterator[bytes]) -> Path:
+    async def _to_disk(self, body: Body, start: bytes = b"") -> Path:
         path = self._new_path()
         with path.open("wb") as file:
             file.write(start)
-            await _drain(rest, file.write)
+            await body.pour(file.write)
         return path
 
     def _new_path(self) -> Path:
@@ -88,7 +117,7 @@ class Intake:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in _chunks(request, limit)])
+    return await Body(request, limit).read()
 
 
 async def read_options(request: Request, schema: type[Schema]) -> Schema:
@@ -96,24 +125,9 @@ async def read_options(request: Request, schema: type[Schema]) -> Schema:
     return Submission(await read_body(request, SMALL_BODY), None, _query(request)).parse(schema)[0]
 
 
-async def _chunks(request: Request, limit: int, slack: int = 0) -> AsyncIterator[bytes]:
-    """Refuses by the declared length before reading anything, or else once the limit is passed."""
-    if int(request.headers.get("content-length", 0)) > limit + slack:
-        raise too_large(limit)
-    size, more = 0, True
-    while more:
-        message = await request.receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk, more = message.get("body", b""), message.get("more_body", False)
-        if (size := size + len(chunk)) > limit + slack:
-            raise too_large(limit)
-        yield chunk
-
-
-async def _drain(chunks: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
-    async for chunk in chunks:
-        await asyncio.to_thread(write, chunk)  # a slow disk must not stall the other requests
+def _header(request: Request, name: bytes) -> bytes:
+    value: bytes = dict(request.scope["headers"]).get(name, b"")
+    return value
 
 
 def _query(request: Request) -> list[tuple[str, str]]:
@@ -122,7 +136,7 @@ def _query(request: Request) -> list[tuple[str, str]]:
 
 
 @lru_cache(maxsize=16)
-def _content_type(header: str) -> tuple[str, dict[str, str]]:
+def _content_type(header: bytes) -> tuple[str, dict[str, str]]:
     media_type, details = parse_options_header(header)
     as_text = {name.decode("latin-1"): value.decode("latin-1") for name, value in details.items()}
     return media_type.decode("latin-1").lower(), as_text

@@ -3,11 +3,10 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
-from starlette.types import Receive, Scope, Send
 
 from polylogit.table import Table
 from polylogit_service.api.bodies import SMALL_BODY, Intake
+from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.openapi import takes
 from polylogit_service.api.service import Service, while_connected
 from polylogit_service.operations import boundary, prediction
@@ -18,18 +17,6 @@ from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, M
 
 _FORMATS = {"json": "application/json", "png": "image/png", "svg": "image/svg+xml"}
 _PICTURES: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}, "image/svg+xml": {}}}}
-
-
-class DirectRoute(APIRoute):
-    """Calls an endpoint that takes only the request. Solving dependencies costs more than a prediction."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.app = self._call
-
-    async def _call(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self.endpoint(Request(scope, receive))
-        await response(scope, receive, send)
 
 
 router = APIRouter(tags=["Using a model"], route_class=DirectRoute)
@@ -84,7 +71,9 @@ async def _use(
     with Intake(request, service.settings) as intake:
         submission = await intake.receive()
         is_small = submission.fits_in(SMALL_BODY)
-        options, rows = await service.compute(submission.parse, schema, inline=is_small)
+        options, rows = (
+            submission.parse(schema) if is_small else await service.compute(submission.parse, schema)
+        )
         stored = await service.find(options.model_id)
         call = (operation, stored, rows, options, service.settings)
         if (

@@ -30,10 +30,8 @@ class Service:
     def find(self, name: str) -> Awaitable[StoredModel]:
         return self.store.resolve(name)
 
-    async def compute(self, function: Callable[..., Result], *arguments: Any, inline: bool = False) -> Result:
+    async def compute(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Heavy work goes to a process. A thread would hold the GIL while it parses, draws or encodes."""
-        if inline:
-            return function(*arguments)
         return await self.serving.submit(partial(without_progress, function, *arguments))
 
 

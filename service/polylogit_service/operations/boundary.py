@@ -23,7 +23,6 @@ def boundary(model: Model, rows: Rows, request: BoundaryQuery, settings: Setting
     if isinstance(request, BoundaryRequest):
         if rows is not None:
             table, warnings = tables.read_for(model, rows, request, settings)
-            check_size(3 * len(table), settings)
             points = core.points(model, surface, table, tables.labels(request), request.target)
             surface = replace(surface, warnings=(*surface.warnings, *warnings, *points.warnings))
         elif idle := request.given("y", "target", "header"):

@@ -17,9 +17,11 @@ Reply: TypeAlias = dict[str, Any]
 
 def plain(value: Any) -> Any:
     """The core's dataclasses and tuples as dicts and lists, under the names that clients see."""
+    if isinstance(value, (tuple, list)):
+        return list(map(plain, value))
     if is_dataclass(value):
         return {wire_name(field.name): plain(getattr(value, field.name)) for field in fields(value)}
-    return [plain(item) for item in value] if isinstance(value, tuple | list) else value
+    return value
 
 
 def failure(error: PolylogitError | Failure) -> Reply:

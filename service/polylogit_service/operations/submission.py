@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -71,25 +71,37 @@ class Submission:
 
 def _decode(body: bytes, schema: type[Request]) -> dict[str, Any]:
     """orjson is several times faster, but it refuses NaN and 1e999 and lets a repeated key win."""
-    with suppress(orjson.JSONDecodeError):
-        document = orjson.loads(body)
-        if isinstance(document, dict):
-            options = (document.keys() & schema.__pydantic_fields__.keys()) - parameters.BODY_ONLY
-            if all(body.count(b'"%s"' % name.encode()) == 1 for name in options):
-                return document
     try:
-        document = json.loads(body, object_pairs_hook=_without_repeats)
-    except InvalidInput:
-        raise
-    except (ValueError, RecursionError) as error:
-        where = f" at line {error.lineno}, column {error.colno}" if hasattr(error, "colno") else ""  # type: ignore[union-attr]
-        raise InvalidInput(
-            "invalid_json",
-            f"The body is not valid JSON{where}; correct it, or send a CSV file with Content-Type: text/csv.",
-        ) from None
+        document = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        document = _decode_slowly(body)
     if not isinstance(document, dict):
         raise InvalidInput("invalid_json", 'The body must be a JSON object; put the rows under "X".')
+    for name in document.keys() & _option_names(schema):
+        if body.count(b'"%s"' % name.encode()) > 1:
+            _decode_slowly(body)  # raises if it really is a repeat, and not a column's name
+            break
     return document
+
+
+def _decode_slowly(body: bytes) -> Any:
+    try:
+        return json.loads(body, object_pairs_hook=_without_repeats)
+    except InvalidInput:
+        raise
+    except json.JSONDecodeError as error:
+        where = f" at line {error.lineno}, column {error.colno}"
+    except (ValueError, RecursionError):
+        where = ""
+    raise InvalidInput(
+        "invalid_json",
+        f"The body is not valid JSON{where}; correct it, or send a CSV file with Content-Type: text/csv.",
+    )
+
+
+@cache
+def _option_names(schema: type[Request]) -> set[str]:
+    return schema.model_fields.keys() - parameters.BODY_ONLY
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-import numpy as np
-
 from polylogit import boundary as core_boundary
 from polylogit.dataset import Streamed
 from polylogit.errors import InvalidInput
@@ -21,8 +19,6 @@ from polylogit_service.schemas.training import PreviewRequest, TrainOptions, Tra
 from polylogit_service.settings import Settings
 
 Progress: TypeAlias = Callable[[str, float], None]
-
-_MAX_POINTS = 2000
 
 
 def check(submission: Submission, schema: type[TrainRequest], settings: Settings) -> None:
@@ -52,10 +48,7 @@ def preview(submission: Submission, settings: Settings, progress: Progress | Non
         surface = boundary.trace(model, request.boundary or Slice(), settings)
         reply["boundary"] = boundary.describe(surface)
         if table is not None:
-            sample = np.sort(np.random.default_rng(0).permutation(len(table))[:_MAX_POINTS])
-            y = tables.labels(request)
-            y = None if y is None else y.take(sample)
-            points = core_boundary.points(model, surface, table.take(sample), y, request.target)
+            points = core_boundary.points(model, surface, table, tables.labels(request), request.target)
             reply["points"] = boundary.describe_points(model, points)
     return encode(reply)
 

@@ -1,7 +1,8 @@
 """Rows in a JSON body, and the options that say how rows are read."""
 
-from contextlib import suppress
-from itertools import chain
+import struct
+from functools import reduce
+from operator import iadd
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,6 @@ from pydantic import (
     Field,
     Tag,
     TypeAdapter,
-    ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
 )
@@ -19,19 +19,21 @@ from polylogit.errors import Notice
 from polylogit_service.schemas.base import Names, Reply, Request, Value
 
 _FAST = Field(fail_fast=True)
-_NUMBERS = TypeAdapter(Annotated[list[Annotated[list[float], _FAST]], _FAST], config={"strict": True})
-_EXACT_INTEGERS = 2**53
+_NUMBERS = TypeAdapter(Annotated[list[float], _FAST], config={"strict": True}).validator
+_EXACT_INTEGERS = 2.0**53
 
 
 def _numbers_first(rows: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    """A rectangle of numbers, by far the commonest case, goes straight into one array."""
-    with suppress(ValidationError):
-        numbers = _NUMBERS.validator.validate_python(rows)
-        if len(set(map(len, numbers))) == 1 and numbers[0]:
-            array = np.fromiter(chain.from_iterable(numbers), np.float64, len(numbers) * len(numbers[0]))
-            if np.abs(array).max() < _EXACT_INTEGERS:  # larger integers may be levels that floats would merge
-                return array.reshape(len(numbers), -1)
-    return validate(rows)
+    """A rectangle of numbers, by far the commonest case, is validated flat and packed into one array."""
+    try:
+        [width] = set(map(len, rows))
+        numbers = _NUMBERS.validate_python(reduce(iadd, rows, []))
+    except (TypeError, ValueError):
+        return validate(rows)
+    array = np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))  # twice as fast as np.array
+    # Larger integers may be levels, which floats would merge.
+    is_exact = not np.count_nonzero(np.abs(array) >= _EXACT_INTEGERS)
+    return array.reshape(-1, width) if width and is_exact else validate(rows)
 
 
 def _row_form(rows: Any) -> str:
