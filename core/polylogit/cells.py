@@ -1,6 +1,7 @@
 """What one cell means: a number, a level of a category, or nothing."""
 
 import re
+import unicodedata
 from typing import TypeAlias
 
 Cell: TypeAlias = str | bool | int | float
@@ -15,8 +16,8 @@ _FRACTION = re.compile(r"[+-]?(0|[1-9]\d*)?\.\d+", re.ASCII)
 
 
 def fold(text: str) -> str:
-    """The form in which names and levels are compared: outer spaces and letter case do not count."""
-    return text.strip().casefold()
+    """The form in which names and levels are compared, whatever their outer spaces, case or Unicode form."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
 
 
 def as_number(cell: Cell) -> float | None:
@@ -41,7 +42,7 @@ def as_text(cell: Cell) -> str:
 
 def as_key(cell: Cell) -> str:
     """What two cells share when they are the same level."""
-    return as_text(cell).casefold()
+    return fold(as_text(cell))
 
 
 def is_whole(text: str) -> bool:

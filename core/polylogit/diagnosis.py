@@ -9,9 +9,9 @@ from polylogit.arrays import Floats
 from polylogit.dataset import Sums
 from polylogit.design import Chunk
 from polylogit.encoding import Encoder
-from polylogit.errors import Notice, listing, quote
+from polylogit.errors import Notice, listing
 from polylogit.families import Family
-from polylogit.fitting import MAX_NEWTON_UNKNOWNS, solve
+from polylogit.fitting import MAX_NEWTON_UNKNOWNS, choose_solver, solve
 from polylogit.options import Options
 from polylogit.preparation import Prepared
 from polylogit.problem import Problem
@@ -24,7 +24,28 @@ _RUNAWAY_STEP = 0.1
 _MAX_CHECKED_COLUMNS = 2_000
 
 
-def check_data(prepared: Prepared, n_terms: int) -> list[Notice]:
+def diagnose(
+    prepared: Prepared, problem: Problem, solution: Solution, options: Options
+) -> tuple[bool, list[Notice]]:
+    """Whether the solution is the optimum, and what the user should know about it."""
+    notices = _check_data(prepared, problem.basis.polynomial.n_terms)
+    collinear = _check_columns(prepared, options.fit_intercept)
+    converged = solution.converged
+    if options.penalty == "none":
+        reached = problem.objective.at(solution.theta).value
+        theta = solution.theta
+        if (options.solver, options.tol, converged) != ("newton", Options.tol, True):
+            problem = Problem.of(prepared, problem.basis, conditioned=True)
+            theta = solve(problem, None, Options(solver=choose_solver(problem, "newton"), max_iter=200)).theta
+            # In tiny units the gradient is small everywhere.
+            converged &= reached <= problem.objective.at(theta).value + max(options.tol, 1e-9) ** 0.5
+        collinear = collinear or _check_terms(problem)
+        if separation := _check_separation(problem, theta):
+            return False, notices + separation + collinear
+    return converged, notices + collinear + ([] if converged else [_not_converged(solution, options)])
+
+
+def _check_data(prepared: Prepared, n_terms: int) -> list[Notice]:
     notices = []
     class_rows = prepared.sample.class_rows
     least = min(_RARE_CLASS_ROWS, class_rows.mean() / 2)
@@ -44,18 +65,17 @@ def check_data(prepared: Prepared, n_terms: int) -> list[Notice]:
     return notices
 
 
-def check_columns(prepared: Prepared) -> list[Notice]:
+def _check_columns(prepared: Prepared, centred: bool) -> list[Notice]:
     """Numeric columns that others determine, such as a copy or a total."""
-    encoder = Encoder(prepared.features, "standard", centred=True)
+    encoder = Encoder(prepared.features, "standard", centred)
     count, values = len(encoder.numbers), prepared.sample.drawn.values
     if not 1 < count < min(len(values), _MAX_CHECKED_COLUMNS):
         return []
     inputs = encoder.encode(values, np.empty((len(encoder.inputs), len(values))))[:count]
-    inputs -= inputs.mean(axis=1, keepdims=True)
     return _collinear([encoder.numbers[index].name for index in _dependent(inputs @ inputs.T)])
 
 
-def check_terms(problem: Problem) -> list[Notice]:
+def _check_terms(problem: Problem) -> list[Notice]:
     """Terms that others determine, which only matters with no penalty to settle their coefficients."""
     objective = problem.objective
     if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
@@ -90,24 +110,19 @@ def _collinear(names: list[str]) -> list[Notice]:
     return [Notice("collinear", message)] if names else []
 
 
-def check_separation(problem: Problem, solution: Solution, options: Options) -> list[Notice]:
+def _check_separation(problem: Problem, theta: Floats) -> list[Notice]:
     """With no penalty, whether θ can grow for ever and only lower the loss.
 
-    Where Newton's method has come to rest, its next step moves no score. Under separation it moves the
-    separated rows' scores by about 1, however far it has already gone.
+    `theta` is where a solver came to rest. At an optimum, a further Newton step moves no score. Under
+    separation it moves the separated rows' scores by about 1, however far they have already gone.
     """
     objective = problem.objective
-    theta = solution.theta
     if objective.blocks.sum(partial(_misses, objective.family, theta))[0]:
         if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
             return []
-        if (options.solver, options.tol, solution.converged) != ("newton", Options.tol, True):
-            theta = solve(problem, None, Options(solver="newton", max_iter=200)).theta
         point = objective.at(theta, np.float64)
         assert point.hessian is not None
-        theta = (
-            -Cholesky.of(point.hessian, objective.ridge).solve(point.gradient.ravel()).reshape(theta.shape)
-        )
+        theta = Cholesky.of(point.hessian, objective.ridge).solve(point.gradient.ravel()).reshape(theta.shape)
         if not objective.blocks.sum(partial(_moved, theta))[0]:
             return []
     sizes = np.abs(theta[:, 1:]).max(axis=0)
@@ -139,39 +154,12 @@ def _columns_of(problem: Problem, terms: Iterable[int]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def not_converged(solution: Solution, options: Options) -> Notice:
-    if solution.iterations < options.max_iter:
+def _not_converged(solution: Solution, options: Options) -> Notice:
+    if options.solver == "gradient_descent":
+        remedy = "raise max_iter, change learning_rate or scaling, or choose another solver"
+    elif solution.iterations < options.max_iter:
         remedy = "rounding allows no closer approach, so raise tol or strengthen the penalty"
-    elif options.solver == "gradient_descent":
-        remedy = "raise max_iter, change learning_rate or choose another solver"
     else:
         remedy = "raise max_iter or strengthen the penalty"
-    message = f"The solver stopped after {solution.iterations:,} iterations, short of tol {options.tol:g}; {remedy}."
+    message = f"The solver stopped short of the optimum after {solution.iterations:,} iterations; {remedy}."
     return Notice("not_converged", message)
-
-
-def check_leakage(prepared: Prepared) -> list[Notice]:
-    """Columns from which the label can be read off almost without fail."""
-    batch = prepared.sample.thinned(2_000).drawn
-    labels = batch.labels
-    if len(labels) < 20:
-        return []
-    class_rows = np.bincount(labels)
-    allowed = 0.02 * (len(labels) - class_rows.max())
-    encoder = Encoder(prepared.features, "none", centred=False)
-    telling = []
-    for feature, values in zip(
-        [*encoder.numbers, *encoder.categories], [*batch.values.numbers, *batch.values.levels], strict=True
-    ):
-        distinct, groups = np.unique(values, return_inverse=True)
-        table = np.bincount(groups * len(class_rows) + labels, None, len(distinct) * len(class_rows))
-        table = table.reshape(len(distinct), -1)
-        mistakes = len(labels) - table.max(axis=1).sum()
-        if feature.type == "number":  # each needless change of class along the column is half a stray row
-            mistakes += max(np.count_nonzero(np.diff(table.argmax(axis=1))) - len(class_rows) + 1, 0) / 2
-        else:  # a level with one row proves nothing
-            mistakes += np.count_nonzero(table.sum(axis=1) == 1) / 2
-        if mistakes <= allowed:
-            telling.append(feature.name)
-    message = "alone gives the label away; if it is not known at the time of prediction, list it in exclude."
-    return [Notice("leakage", f"Column {quote(name)} {message}") for name in telling[:5]]

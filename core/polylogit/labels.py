@@ -87,7 +87,7 @@ def label_indexes(cells: Cells, classes: Sequence[Cell]) -> Ints:
     index_of = {as_key(label): index for index, label in enumerate(classes)}
     indexes = [index_of.get(as_key(value)) for value in cells.values]
     if unknown := [value for value, index in zip(cells.values, indexes, strict=True) if index is None]:
-        shown = [value if isinstance(value, str) else as_text(value) for value in unknown]
+        shown = [as_text(value) for value in unknown]
         raise InvalidInput(
             "unknown_label",
             f"The labels {listing(shown)} are not among the model's classes, {listing(classes, 10)}; "

@@ -12,7 +12,7 @@ from polylogit.encoding import Encoder
 from polylogit.examples import Batch
 from polylogit.families import Family, family_for
 from polylogit.loss import Objective
-from polylogit.options import Options, Scaling
+from polylogit.options import Scaling
 from polylogit.polynomial import Polynomial
 from polylogit.preparation import Prepared
 from polylogit.scaler import Moments, Scaler
@@ -47,11 +47,6 @@ class Basis:
 
     encoder: Encoder
     polynomial: Polynomial
-
-    @classmethod
-    def of(cls, prepared: Prepared, form: Form, options: Options) -> "Basis":
-        encoder = Encoder(prepared.features, form.scaling, options.fit_intercept)
-        return cls(encoder, encoder.polynomial(form.degree, form.category_products))
 
     def penalty(self, shrinkage: Shrinkage) -> Floats:
         """The factor on ½θ² for each term as fitted."""

@@ -1,11 +1,12 @@
 """The models that the options and the limits leave open."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from polylogit.dataset import InMemory
+from polylogit.encoding import Encoder
 from polylogit.errors import InvalidInput, LimitExceeded, quote
 from polylogit.limits import Limits
 from polylogit.options import Options, without_effect
@@ -31,6 +32,13 @@ class Space:
     prepared: Prepared
     options: Options
     limits: Limits
+    _bases: dict[Form, Basis] = field(default_factory=dict, init=False)
+
+    def basis(self, form: Form) -> Basis:
+        if form not in self._bases:
+            encoder = Encoder(self.prepared.features, form.scaling, self.options.fit_intercept)
+            self._bases[form] = Basis(encoder, encoder.polynomial(form.degree, form.category_products))
+        return self._bases[form]
 
     @cached_property
     def start(self) -> Choice:
@@ -125,7 +133,7 @@ class Space:
         limits, prepared = self.limits, self.prepared
         if form.degree > limits.max_degree:
             return "degree_too_high", f"Degree {quote(form.degree)} is past the limit of {limits.max_degree}"
-        basis = Basis.of(prepared, form, self.options)
+        basis = self.basis(form)
         n_terms = basis.polynomial.n_terms
         n_rows = prepared.n_rows if isinstance(prepared.train.blocks, InMemory) else 0
         for count, limit, what in (

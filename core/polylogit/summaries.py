@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylogit.arrays import Floats
-from polylogit.cells import as_number, as_text
+from polylogit.cells import as_number, as_text, fold
 from polylogit.columns import MISSING_KEY
 from polylogit.dataset import Sums
 from polylogit.errors import InvalidInput, quote
@@ -135,7 +135,7 @@ def category_feature(role: Role, summary: Sums, options: Options) -> CategoryFea
     rows: Counter[str] = Counter()
     weight: Counter[str] = Counter()
     for spelling in sorted(spelling_rows, key=lambda text: (-spelling_rows[text], text)):
-        key = spelling.casefold()
+        key = fold(spelling)
         names.setdefault(key, key if role.type == "boolean" else spelling)
         rows[key] += spelling_rows[spelling]
         weight[key] += spelling_weight[spelling]

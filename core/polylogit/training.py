@@ -7,22 +7,16 @@ from typing import Any, TypeAlias
 from polylogit.assessment import assess
 from polylogit.conversion import as_column, as_table
 from polylogit.dataset import InMemory, Streamed
-from polylogit.diagnosis import (
-    check_columns,
-    check_data,
-    check_leakage,
-    check_separation,
-    check_terms,
-    not_converged,
-)
+from polylogit.diagnosis import diagnose
 from polylogit.errors import InvalidInput, Notice
 from polylogit.fitting import DEFAULT_LEARNING_RATE, choose_solver, solve
 from polylogit.labels import orient
+from polylogit.leakage import check_leakage
 from polylogit.limits import Limits
 from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.preparation import Prepared, prepare
-from polylogit.problem import Basis, Problem
+from polylogit.problem import Problem
 from polylogit.selection import select
 from polylogit.solvers.descent import Solution
 from polylogit.space import Space
@@ -30,6 +24,8 @@ from polylogit.table import Column, Table
 from polylogit.threads import threads_for
 
 Progress: TypeAlias = Callable[[str, float], None]
+
+_NEWTON_GAVE_WAY = Notice("solver_changed", "Newton's Hessian would not fit in memory, so L-BFGS was used.")
 
 
 def fit(
@@ -67,10 +63,11 @@ def train(
     tell("reading", 0.0)
     prepared = prepare(InMemory(data) if isinstance(data, Table) else data, y, target, options, limits)
     space = Space(prepared, options, limits)
-    choice, candidates = select(space, lambda share: tell("searching", 0.1 + 0.5 * share))
+    with threads_for(0):
+        choice, candidates = select(space, lambda share: tell("searching", 0.1 + 0.5 * share))
 
     tell("fitting", 0.6)
-    basis = Basis.of(prepared, choice.form, options)
+    basis = space.basis(choice.form)
     with threads_for(prepared.n_rows * basis.polynomial.n_terms):
         problem = Problem.of(prepared, basis, conditioned=options.solver != "gradient_descent")
         problem = problem.penalised(choice.shrinkage)
@@ -78,9 +75,9 @@ def train(
         if resolved.solver == "gradient_descent":
             resolved = replace(resolved, learning_rate=options.learning_rate or DEFAULT_LEARNING_RATE)
         solution = solve(problem, prepared.sample, resolved)
-        model = _model(
-            prepared, problem, solution, resolved, _diagnose(prepared, problem, solution, resolved, options)
-        )
+        model = _model(prepared, problem, solution, resolved)
+        if options.solver == "newton" != resolved.solver:
+            model = replace(model, warnings=(*model.warnings, _NEWTON_GAVE_WAY))
         if not report:
             return model
         tell("validating", 0.85)
@@ -88,28 +85,8 @@ def train(
     return replace(model, report=findings, warnings=(*model.warnings, *check_leakage(prepared)))
 
 
-def _diagnose(
-    prepared: Prepared, problem: Problem, solution: Solution, options: Options, asked: Options
-) -> list[Notice]:
-    notices = [*prepared.warnings, *check_data(prepared, problem.basis.polynomial.n_terms)]
-    separation = []
-    if options.penalty == "none":
-        separation = check_separation(problem, solution, options)
-        notices += separation + check_terms(problem)
-    else:
-        notices += check_columns(prepared)
-    if not solution.converged and not separation:
-        notices.append(not_converged(solution, options))
-    if asked.solver == "newton" != options.solver:
-        notices.append(
-            Notice("solver_changed", "Newton's Hessian would not fit in memory, so L-BFGS was used.")
-        )
-    return notices
-
-
-def _model(
-    prepared: Prepared, problem: Problem, solution: Solution, options: Options, warnings: list[Notice]
-) -> Model:
+def _model(prepared: Prepared, problem: Problem, solution: Solution, options: Options) -> Model:
+    converged, notices = diagnose(prepared, problem, solution, options)
     offset, scale = problem.moments.as_fitted(problem.basis.encoder)
     return Model(
         classes=prepared.classes,
@@ -123,7 +100,7 @@ def _model(
         term_mean=problem.moments.mean,
         n_rows=prepared.n_rows,
         n_unlabelled=prepared.n_unlabelled,
-        converged=solution.converged and all(notice.code != "separation" for notice in warnings),
+        converged=converged,
         iterations=solution.iterations,
-        warnings=tuple(warnings),
+        warnings=(*prepared.warnings, *notices),
     )

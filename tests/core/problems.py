@@ -1,0 +1,40 @@
+"""Seeded data, and scikit-learn as the oracle."""
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
+
+
+def noisy(seed, n_rows=300, n_columns=3, n_classes=2):
+    """Correlated, off-centre columns, and labels drawn from a curved model."""
+    random = np.random.default_rng(seed)
+    Z = random.normal(size=(n_rows, n_columns))
+    scores = np.column_stack([Z, Z**2 - 1]) @ random.normal(size=(2 * n_columns, n_classes)) / n_columns**0.5
+    y = (softmax(scores, axis=1).cumsum(axis=1) < random.random((n_rows, 1))).sum(axis=1)
+    return (Z + 0.4 * Z[:, :1]) * random.uniform(0.5, 2, n_columns) + random.normal(size=n_columns), y
+
+
+def circle(seed, n_rows=200):
+    X = np.random.RandomState(seed).normal(0, 1, (n_rows, 2))
+    return X, ((X**2).sum(axis=1) < 1.5).astype(int)
+
+
+def oracle(degree, scaling="standard", fit_intercept=True, **options):
+    def scaler():
+        return StandardScaler(with_mean=fit_intercept)
+
+    terms = PolynomialFeatures(degree, include_bias=False)
+    steps = {
+        "standard": [scaler(), terms, scaler()],
+        "bounded": [scaler(), FunctionTransformer(lambda z: np.tanh(z / 2)), terms, scaler()],
+        "terms": [terms, scaler()],
+        "none": [terms],
+    }[scaling]
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-12, fit_intercept=fit_intercept, **options)
+    return make_pipeline(*steps, model)
+
+
+def codes(model):
+    return [notice.code for notice in model.warnings]

@@ -1,0 +1,151 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+import polylogit
+from polylogit.conversion import as_table
+from tests.core.problems import noisy
+
+X, y = noisy(0, 600, 2)
+COLOURS = np.random.default_rng(0).choice(["blue", "green", "red"], len(y), p=[0.6, 0.3, 0.1])
+ROWS = range(len(y))
+
+
+def fit_with(name, values, **options):
+    return polylogit.fit(pd.DataFrame({"a": X[:, 0], name: values}), y, **{"degree": 1, "C": 1, **options})
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("PassengerId", list(ROWS), "an identifier"),
+        ("PASSENGERID", list(ROWS), "an identifier"),
+        ("row.names", list(ROWS), "an identifier"),
+        ("", list(ROWS), "an identifier"),
+        ("code", [f"K-{row}" for row in ROWS], "an identifier"),
+        ("note", [f"called us about order {row} today" for row in ROWS], "free text"),
+        ("day", [f"2024-03-{1 + row % 28:02}" for row in ROWS], "dates"),
+        ("day", [f"{1 + row % 28}/3/2024 14:05" for row in ROWS], "dates"),
+        ("day", [f"Mar {1 + row % 28}, 2024" for row in ROWS], "dates"),
+        ("day", pd.date_range("2024-01-01", periods=len(y)), "dates"),
+        ("same", ["x"] * len(y), "constant"),
+        ("nothing", [None] * len(y), "empty"),
+        ("nothing", ["NA", " "] * (len(y) // 2), "empty"),
+    ],
+)
+def test_useless_columns_are_dropped_with_the_reason(name, values, reason):
+    (dropped,) = fit_with(name, values).dropped
+    assert dropped.reason.startswith(reason)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("paid", list(ROWS), "number"),
+        ("body mass index", list(ROWS), "number"),
+        ("total", [" " if row % 50 == 0 else f" {row}.5" for row in ROWS], "number"),
+        ("children", [["0", "1", "2", "3+"][row % 4] for row in ROWS], "category"),
+        ("band", [["10-19", "20-29", "30-39"][row % 3] for row in ROWS], "category"),
+        ("ticked", [1 if row % 3 else None for row in ROWS], "category"),
+        ("flag", [row % 3 == 0 for row in ROWS], "boolean"),
+        ("flag", ["TRUE" if row % 3 else "false" for row in ROWS], "boolean"),
+    ],
+)
+def test_column_types(name, values, kind):
+    assert fit_with(name, values).features[1].type == kind
+
+
+def test_what_the_user_says_beats_what_is_inferred():
+    assert fit_with("id", list(ROWS), features=["ID", "a"]).features[0].name == "id"
+    assert fit_with("n", [row % 3 for row in ROWS], categorical=["n"]).features[1].levels == ("0", "1", "2")
+    assert "NA" in fit_with("country", ["NA", "ZA"] * 300, na_values=[]).features[1].levels
+    assert fit_with("n", [-999 if row == 0 else row for row in ROWS], na_values=["-999"]).features[1].low == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["12x" if row == 4 else row / 2 for row in ROWS], r"row 5, column 'n', '12x'.*na_values"),
+        (["-" if row % 3 == 1 else row / 2 for row in ROWS], r"row 2, column 'n' \(and 199 more\), '-'"),
+        ([f"${row},000.50" for row in ROWS], r"row 1, .*without units"),
+        ([np.inf if row == 9 else row for row in ROWS], r"row 10, column 'n', inf is not finite"),
+        ([1e200 * row for row in ROWS], "rescale"),
+    ],
+)
+def test_bad_numbers_are_refused_by_cell(values, message):
+    with pytest.raises(polylogit.InvalidInput, match=message):
+        fit_with("n", values)
+
+
+def test_categories_match_standardised_indicators():
+    model = fit_with("colour", COLOURS)
+    terms = StandardScaler().fit_transform(np.column_stack([X[:, 0], pd.get_dummies(COLOURS)]))
+    expected = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(terms, y).predict_proba(terms)
+    assert_allclose(model.predict_proba(pd.DataFrame({"colour": COLOURS, "a": X[:, 0]})), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("scaling", ["standard", "none"])
+def test_an_unseen_level_is_the_average_level(scaling):
+    model = fit_with("colour", COLOURS, degree=2, category_products=True, scaling=scaling)
+    known = logit(model.predict_proba([[0.3, " Blue"], [0.3, "GREEN"], [0.3, "red"]])[:, 1])
+    with pytest.warns(polylogit.DataWarning, match=r"row 2 \('pink'\)"):
+        unseen = logit(model.predict_proba([[0.3, "red"], [0.3, "pink"]])[1, 1])
+    assert unseen == pytest.approx(known @ (np.unique(COLOURS, return_counts=True)[1] / len(y)))
+
+
+def test_rare_levels_are_pooled_and_stay_known():
+    model = fit_with("colour", ["teal", "mauve", "teal", *COLOURS[3:]])
+    assert model.features[1].levels == ("blue", "green", "red", "(other)")
+    teal, mauve = model.predict_proba([[0, "teal"], [0, "mauve"]])
+    assert_allclose(teal, mauve)
+
+
+def test_missing_numbers_get_the_mean_and_an_indicator_only_where_it_tells():
+    at_random = np.where(np.arange(len(y)) % 5 == 0, np.nan, X[:, 1])
+    model = fit_with("b", at_random)
+    assert model.n_terms == 2
+    assert_allclose(*model.predict_proba([[0, None], [0, np.nanmean(at_random)]]))
+    assert fit_with("b", np.where(y == 1, at_random, X[:, 1])).n_terms == 3
+
+
+def test_frames_lists_and_objects_give_one_model():
+    columns = {"a": X[:, 0].tolist(), "colour": [None, *COLOURS[1:].tolist()]}
+    objects = pl.DataFrame(columns).to_dicts()
+    expected = polylogit.fit([list(row.values()) for row in objects], y, degree=2, C=1).theta
+    for rows in (
+        pd.DataFrame(columns),
+        pd.DataFrame(columns).convert_dtypes(),
+        pl.DataFrame(columns),
+        objects,
+    ):
+        assert_allclose(polylogit.fit(rows, y, degree=2, C=1).theta, expected)
+
+
+def test_an_object_without_a_feature_is_refused_in_a_batch_as_it_is_alone():
+    model = fit_with("b", X[:, 1])
+    assert_allclose(*model.predict_proba([{"a": 1, "b": 0, "extra": 2}, {"B": 0, "A": 1}]))
+    with pytest.raises(polylogit.InvalidInput, match="Row 2 has no 'b'"):
+        model.predict([{"a": 1, "b": 0}, {"a": 1}])
+
+
+def test_unnamed_rows_in_every_layout():
+    table = np.column_stack([np.ones(len(y)), y, X])
+    model = polylogit.fit(table, target="x1", degree=1, C=1)
+    for rows in (table, table[:, [0, 2, 3]]):
+        assert_allclose(model.predict_proba(rows), model.predict_proba(X))
+    with pytest.raises(polylogit.InvalidInput, match="name the columns"):
+        polylogit.fit(X, y, features=["x1", "x0"], degree=1, C=1).predict(X)
+
+
+@pytest.mark.parametrize("scaling", ["standard", "bounded", "terms", "none"])
+@pytest.mark.parametrize("degree", [1, 2, 12])
+def test_huge_values_give_finite_probabilities_and_a_warning(scaling, degree):
+    model = polylogit.fit(X, y, degree=degree, C=1, scaling=scaling, max_iter=20)
+    reading = model.read(as_table([[0.0, 0.0], [1e200, -1.7e308]]))
+    assert_allclose(model.probabilities(reading).sum(axis=1), 1)
+    assert [notice.code for notice in reading.warnings] == ["out_of_range"] * 2

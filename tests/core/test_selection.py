@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import polylogit
+from polylogit.conversion import as_column, as_table
+from polylogit.limits import Limits
+from polylogit.training import train
+from tests.core.problems import circle, noisy
+
+
+def drawn(scores, seed=0):
+    return scores + np.random.default_rng(seed).logistic(size=len(scores)) > 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_circle_gets_degree_two(seed):
+    model = polylogit.fit(*circle(seed))
+    X, y = circle(99, 2000)
+    assert model.options.degree == 2
+    assert (model.predict(X.clip(-3, 3)) == y).mean() >= 0.98
+
+
+def test_a_straight_boundary_usually_stays_at_degree_one():
+    tables = np.random.default_rng(0).normal(size=(10, 300, 3))
+    degrees = [polylogit.fit(X, drawn(X @ [2, -1, 0], seed)).options.degree for seed, X in enumerate(tables)]
+    assert degrees.count(1) >= 8
+
+
+def test_a_degree_that_gains_nothing_does_not_end_the_climb():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    assert polylogit.fit(X, drawn(4 * X.prod(axis=1))).options.degree == 3
+
+
+def test_products_with_categories_are_found():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"dose": random.normal(size=500), "group": random.choice(["a", "b"], 500)})
+    model = polylogit.fit(rows, drawn(np.where(rows.group == "a", 3, -3) * rows.dose), report=True)
+    assert model.options.category_products
+    assert model.report.metrics.validation.accuracy > 0.75
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"degree": 3}, {"C": 2.5}, {"penalty": "none"}, {"class_weight": {1: 2}, "test_size": 0.2}],
+)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_resolved_options_refit_the_same_model(options, n_classes):
+    X, y = noisy(0, n_classes=n_classes)
+    model = polylogit.fit(X, y, report=True, **options)
+    (chosen,) = (candidate for candidate in model.report.candidates if candidate.chosen)
+    assert (chosen.degree, chosen.n_terms) == (model.options.degree, model.n_terms)
+    assert model.report.metrics.validation.used_for_selection
+    assert all(getattr(model.options, name) == value for name, value in options.items())
+    assert_array_equal(polylogit.fit(X, y, **model.resolved_options()).theta, model.theta)
+
+
+def test_a_fixed_degree_leaves_only_c_to_the_search():
+    candidates = polylogit.fit(*noisy(1), degree=2, report=True).report.candidates
+    assert {(one.degree, one.scaling, one.degree_penalty, one.interaction_penalty) for one in candidates} == {
+        (2, "standard", 1, 1)
+    }
+
+
+@pytest.mark.parametrize("y", [[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 2, 3], [0, 0, 0, 1]])
+def test_four_rows_are_enough(y):
+    model = polylogit.fit([[1], [2], [3], [4]], y, report=True)
+    assert np.isfinite(model.report.metrics.validation.log_loss)
+
+
+def test_the_search_keeps_within_the_limits():
+    X, y = circle(0)
+    model = train(as_table(X), polylogit.Options(), y=as_column(y), limits=Limits(max_terms=2))
+    assert {candidate.degree for candidate in model.report.candidates} == {1}
+
+
+def test_many_classes_and_columns_are_searched_without_a_hessian():
+    random = np.random.default_rng(0)
+    y = np.arange(600) % 40
+    X = 2 * random.normal(size=(40, 80))[y] + random.normal(size=(600, 80))
+    model = polylogit.fit(X, y, report=True)
+    assert len(model.report.candidates) > 1
+    assert model.report.metrics.validation.accuracy > 0.95
