@@ -16,6 +16,7 @@ from polylogit.errors import InvalidInput
 from polylogit_service.api.access import is_loopback
 from polylogit_service.logs import log_config
 from polylogit_service.settings import Settings
+from polylogit_service.store import open_store
 
 _DRAIN_SECONDS = 5  # leaves time to end the worker processes before a container's 10 s are up
 
@@ -48,6 +49,7 @@ def serve(settings: Settings) -> None:
     if settings.workers == 1:
         uvicorn.Server(config).run()
         return
+    open_store(settings.store)  # workers that failed on a bad store would be restarted for ever
     with TemporaryDirectory(prefix="polylogit-metrics-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         Multiprocess(config, sockets=[config.bind_socket()]).run()

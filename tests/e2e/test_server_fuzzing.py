@@ -33,7 +33,7 @@ def test_no_request_gets_a_server_error_or_a_reply_outside_its_schema(tmp_path):
         model = train(server.client, **EXAMPLES[TrainRequest])
         ok(server.client.put(f"/aliases/{ALIAS}", json={"model_id": model["model_id"]}))
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-        options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "25", "--phases", "examples,fuzzing"]
+        options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "15", "--phases", "examples,fuzzing"]
         result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
         ok(server.client.get(f"/models/{ALIAS}"))

@@ -16,9 +16,7 @@ PARQUET = FRAME.to_parquet()
 NAMED = {**ROWS, "columns": ["a", "b"]}
 FORMS = {
     "lists": lambda options: {"json": {**NAMED, **options}},
-    "objects": lambda options: {
-        "json": {"X": FRAME.to_dict("records"), "target": "label", **options}
-    },
+    "objects": lambda options: {"json": {"X": FRAME.to_dict("records"), "target": "label", **options}},
     "options in the query": lambda options: {"json": NAMED, "params": options},
     "no type": lambda options: {"content": json.dumps(NAMED | options)},
     "curl's type": lambda options: {
