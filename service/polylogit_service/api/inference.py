@@ -7,8 +7,8 @@ from fastapi import APIRouter, Path, Request, Response
 from polylogit.errors import InvalidInput
 from polylogit_service.api import inference_messages
 from polylogit_service.api.bodies import SMALL_BODY, read_body
+from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.examples import ALIAS
-from polylogit_service.api.prediction import DirectRoute
 from polylogit_service.api.service import Current, Service, json_response, while_connected
 from polylogit_service.operations.prediction import is_quick
 from polylogit_service.schemas import inference as schemas
