@@ -24,12 +24,13 @@ bench: .venv-bench/installed $(if $(filter serving,$(ONLY)),.venv-mlserver/insta
 	for name in $(ONLY); do .venv-bench/bin/python -m benchmarks.$$name $(ARGS) || exit; done
 
 # kserve, tritonclient and MLServer pin libraries older than ours, so they live apart.
-# MLServer needs Python 3.11 or 3.12: make bench PYTHON=python3.12
 .venv/installed: REQUIREMENTS = -c constraints.txt -e .
 .venv-dev/installed: REQUIREMENTS = -c constraints.txt -e '.[test,lint]'
 .venv-bench/installed: REQUIREMENTS = -c constraints.txt -e '.[test]' glum
 .venv-clients/installed: REQUIREMENTS = 'tritonclient[http]==2.76.0' 'kserve==0.21.0; python_version < "3.14"'
-.venv-mlserver/installed: REQUIREMENTS = mlserver==1.7.1 mlserver-sklearn==1.7.1 $(shell grep ^scikit-learn constraints.txt)
+# MLServer needs Python 3.11 or 3.12 (make bench PYTHON=python3.12), and its workers die on a newer uvloop.
+.venv-mlserver/installed: REQUIREMENTS = mlserver==1.7.1 mlserver-sklearn==1.7.1 uvloop==0.21.0 \
+	$(shell grep ^scikit-learn constraints.txt)
 
 %/installed: pyproject.toml constraints.txt Makefile
 	$(PYTHON) -m venv $*

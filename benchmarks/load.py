@@ -1,0 +1,52 @@
+"""Load from wrk, which costs far less processor time than any Python client."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import psutil
+
+CONNECTIONS = 16
+
+
+@dataclass(frozen=True)
+class Call:
+    path: str
+    body: bytes
+    headers: dict = field(default_factory=lambda: {"Content-Type": "application/json"})
+
+
+@dataclass(frozen=True)
+class Load:
+    requests: int
+    seconds: float
+    p99: float
+    failures: int
+
+    @property
+    def rate(self):
+        return self.requests / self.seconds
+
+
+def load(url, call, seconds):
+    """Repeats the call for a whole number of seconds. Any failed request ends the benchmark."""
+    if not shutil.which("wrk"):
+        sys.exit("This benchmark needs wrk; install it with your system's package manager.")
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=30s"]
+    command += [f"--header={name}: {value}" for name, value in call.headers.items()]
+    with NamedTemporaryFile(buffering=0) as body:
+        body.write(call.body)
+        command += ["--script", Path(__file__).with_suffix(".lua"), url + call.path, "--", body.name]
+        result = Load(**json.loads(subprocess.check_output(command).splitlines()[-1]))
+    assert result.requests and not result.failures, f"{url}{call.path}: {result}"
+    return result
+
+
+def resident_mib(pid):
+    """The resident memory of a process and all its descendants."""
+    root = psutil.Process(pid)
+    return sum(process.memory_info().rss for process in [root, *root.children(recursive=True)]) / 2**20
