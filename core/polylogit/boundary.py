@@ -144,7 +144,11 @@ def points(
     """The table's rows that fall within the boundary's axes, or a seeded sample of them."""
     labels = model.read_labels(table, y, target)
     numbers = dict(
-        zip((number.name for number in model.encoder.numbers), model.read(table).values.numbers, strict=True)
+        zip(
+            (number.name for number in model.encoder.numbers),
+            model.read(table, target).values.numbers,
+            strict=True,
+        )
     )
     coordinates = [numbers[name] for name in boundary.features]
     grids = [boundary.x] if boundary.y is None else [boundary.x, boundary.y]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylogit.arrays import Floats, chunks
-from polylogit.cells import Cell, as_key, as_number
+from polylogit.cells import Cell, as_number
 from polylogit.columns import MISSING_KEY
 from polylogit.conversion import as_column
 from polylogit.encoding import AVERAGE_LEVEL, Values
@@ -132,7 +132,7 @@ def _typical(feature: Feature) -> Cell | None:
         return feature.median
     if feature.members.get(MISSING_KEY) == np.argmax(feature.shares):
         return None
-    return as_key(feature.commonest) == "true" if feature.type == "boolean" else feature.commonest
+    return feature.commonest == "true" if feature.type == "boolean" else feature.commonest
 
 
 def _checked(feature: Feature, value: Cell | None) -> Cell | None:

@@ -8,6 +8,7 @@ from typing import Literal
 import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
@@ -52,6 +53,7 @@ def render(boundary: Boundary, points: Points | None, format: Literal["png", "sv
 def _compose(boundary: Boundary, points: Points | None, lettering: Lettering) -> Figure:
     """The plot has a fixed size. The canvas is cut to fit when saved, so long legends never squeeze it."""
     figure = Figure(figsize=(6.6, 3.8 if boundary.y is None else 5.2), dpi=160)
+    FigureCanvasAgg(figure)  # without a canvas, measuring each text allocates a whole image
     axes = figure.add_axes((0, 0, 1, 1))
     names = [lettering.name(label) for label in boundary.classes]
     axes.set_xlabel(lettering.name(boundary.features[0], 70))

@@ -14,8 +14,11 @@ export async function call(method, path, body) {
     body = JSON.stringify(body);
   }
   const response = await fetch(path, { method, headers, body }).catch(() => {
-    throw new Error("The request did not get through; check that the service runs and the file is unchanged.");
+    throw new Error(
+      "The request did not get through; check that the service runs and the file is unchanged.",
+    );
   });
+  if (response.status === 204) return null;
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const reply = await (isJson ? response.json() : response.blob());
   if (response.status === 401) dispatchEvent(new Event("keyneeded"));

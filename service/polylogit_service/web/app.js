@@ -3,13 +3,18 @@
 import { call, setKey } from "./api.js";
 import { setUpData, trainWithProgress } from "./data.js";
 import { $, download, reporting } from "./dom.js";
+import { predictRow } from "./row.js";
 import { Session } from "./session.js";
 import { storedModels } from "./stored.js";
 
 const origins = new Map(); // by model ID: the source and options of each model trained on this page
 let session = null;
+let wanted = null; // the model asked for last, since replies may come in any order
 
-const stored = storedModels({ onOpen: open, onDelete: (id) => id === session?.model.model_id && show(null) });
+const stored = storedModels({
+  onOpen: open,
+  onDelete: (id) => id === session?.model.model_id && replaceSession(null),
+});
 
 async function train(source, options = {}) {
   const id = await trainWithProgress(source, options);
@@ -19,15 +24,22 @@ async function train(source, options = {}) {
 }
 
 async function open(id) {
-  const [model, coefficients] = await Promise.all([call("GET", `models/${id}`), call("GET", `models/${id}/coefficients`)]);
-  await show(new Session(model, coefficients, ...(origins.get(id) ?? [])));
+  wanted = id;
+  const [model, coefficients] = await Promise.all([
+    call("GET", `models/${id}`),
+    call("GET", `models/${id}/coefficients`),
+  ]);
+  const next = new Session(model, coefficients, ...(origins.get(id) ?? []));
+  const boundary = await next.fetchBoundary();
+  if (id !== wanted) return;
+  replaceSession(next);
+  next.open(boundary);
+  $("boundary-title").scrollIntoView({ block: "nearest" }); // on a phone, the list of models is far below
 }
 
-async function show(next) {
+function replaceSession(next) {
   if (session) session.isClosed = true;
   session = next;
-  await next?.open();
-  if (next !== session) return;
   stored.mark(next?.model.model_id);
   $("results").hidden = !next;
   $("welcome").hidden = Boolean(next);
@@ -40,11 +52,14 @@ function askForKey() {
 setUpData(train);
 $("keep").onclick = reporting(() => train(session.source, { ...session.tuning, ...session.decision }));
 $("revert").onclick = reporting(() => open(session.model.model_id));
-$("row-form").onsubmit = reporting(() => session.predict());
+$("row-form").onsubmit = reporting(() => predictRow(session.model, session.decision));
 $("row-form").oninput = () => session.showCommands();
 $("save-rows").onclick = () => download(session.source.file, session.source.file.name);
 for (const button of $("downloads").children) {
-  button.onclick = reporting(async () => download(await session.picture(button.value), `boundary.${button.value}`));
+  const format = button.value;
+  button.onclick = reporting(async () =>
+    download(await session.fetchBoundary({ format }), `boundary.${format}`),
+  );
 }
 $("problem-close").onclick = () => ($("problem").hidden = true);
 

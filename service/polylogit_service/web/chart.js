@@ -27,7 +27,9 @@ export const line = (points, attributes) => svg("polyline", { points: points.joi
 /** Runs `draw` now and whenever the container changes size, until the next call for that container. */
 export function keepDrawn(container, draw) {
   container.observer?.disconnect();
-  container.observer = new ResizeObserver(() => container.replaceChildren(...draw()));
+  container.observer = new ResizeObserver(([{ contentRect }]) => {
+    if (contentRect.width > 100) container.replaceChildren(...draw()); // not while hidden or collapsed
+  });
   container.observer.observe(container);
 }
 
@@ -50,7 +52,9 @@ export function frame(container, x, y) {
     "svg",
     { width, height },
     svg("rect", { class: "frame", x: left, y: box.top, width: box.width, height: box.height }),
-    (x.ticks ?? ticks(x, width / 90)).map((tick) => text(tickText(tick), { x: at(tick, 0)[0], y: bottom + 16 })),
+    (x.ticks ?? ticks(x, width / 90)).map((tick) =>
+      text(tickText(tick), { x: at(tick, 0)[0], y: bottom + 16 }),
+    ),
     yTicks.map((tick) => text(tickText(tick), { x: left - 7, y: at(0, tick)[1] + 4, "text-anchor": "end" })),
     text(shortened(x.title, box.width), { class: "title", x: left + box.width / 2, y: height - 5 }),
     text(shortened(y.title, box.height), { class: "title", x: -bottom / 2, y: 12, transform: "rotate(-90)" }),

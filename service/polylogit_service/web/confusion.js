@@ -33,21 +33,35 @@ export function showConfusion(model, threshold, onMove) {
 function showMatrix(classes, matrix, source) {
   const sum = (values) => values.reduce((a, b) => a + b);
   const heading = (scope, text) => html("th", { scope, title: text }, text);
-  const rate = (right, all) => html("th", { class: "rate" }, percent(all ? right / all : null));
+  const rate = (right, all) => html("th", {}, percent(all ? right / all : null));
   const row = (counts, actual) => {
     const total = sum(counts);
     const cell = (value, predicted) =>
-      html("td", { class: actual === predicted ? "right" : "", style: { "--share": value && value / total } }, count(value));
+      html(
+        "td",
+        { class: actual === predicted ? "right" : "", style: { "--share": value && value / total } },
+        count(value),
+      );
     return html("tr", {}, heading("row", classes[actual]), counts.map(cell), rate(counts[actual], total));
   };
-  const precisions = matrix.map((counts, index) => rate(counts[index], sum(matrix.map((other) => other[index]))));
+  const precisions = matrix.map((counts, index) =>
+    rate(counts[index], sum(matrix.map((other) => other[index]))),
+  );
   const table = html(
     "table",
     { class: "matrix" },
-    html("caption", { class: "note" }, `${source} rows: actual class down, predicted class across.`),
-    html("thead", {}, html("tr", {}, ["", ...classes, "Recall"].map((text) => heading("col", text)))),
+    html("caption", { class: "note" }, `${source} rows: actual down, predicted across.`),
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        ["", ...classes, "Recall"].map((text) => heading("col", text)),
+      ),
+    ),
     html("tbody", {}, matrix.map(row)),
-    html("tfoot", {}, html("tr", {}, heading("row", "Precision"), precisions)),
+    html("tfoot", {}, html("tr", {}, heading("row", "Precision"), precisions, html("th", {}))),
   );
   $("confusion").replaceChildren(table);
 }

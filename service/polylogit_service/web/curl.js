@@ -8,12 +8,13 @@ const quoted = (text) => (isPlain(text) ? text : `'${text.replaceAll("'", `'\\''
 export function trainCommand(file, options) {
   // -F reads a file for a value that begins with @ or <, and cuts at a semicolon; --form-string does neither.
   const field = (text) => (isPlain(text) ? `-F ${text}` : `--form-string ${quoted(text)}`);
-  const path = /^\w[\w.-]*$/.test(file.name) ? `file=@${file.name}` : quoted(`file=@"${file.name.replace(/["\\]/g, "\\$&")}"`);
+  const path = /^\w[\w.-]*$/.test(file.name)
+    ? `file=@${file.name}`
+    : quoted(`file=@"${file.name.replace(/["\\]/g, "\\$&")}"`);
   return command("train", [`-F ${path}`, ...Object.entries(options).map((pair) => field(pair.join("=")))]);
 }
 
-export const predictCommand = (request) =>
-  command("predict_proba", ["-H 'Content-Type: application/json'", "-d", quoted(JSON.stringify(request))]);
+export const predictCommand = (request) => command("predict_proba", ["-d", quoted(JSON.stringify(request))]);
 
 function command(route, words) {
   const key = hasKey() ? ' -H "Authorization: Bearer $POLYLOGIT_API_KEY"' : "";

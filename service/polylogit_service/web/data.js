@@ -66,7 +66,18 @@ async function choose(file, target = "") {
 
 function exampleButton({ title, target, rows, file }) {
   const classes = Map.groupBy(rows.slice(0, 170), ([, , label]) => label);
-  const dots = [...classes].map(([label, points]) => markers(label, points.map(([x, y]) => [20 * x, -20 * y]), 2.4));
+  const dots = [...classes].map(([label, points]) =>
+    markers(
+      label,
+      points.map(([x, y]) => [20 * x, -20 * y]),
+      2.4,
+    ),
+  );
   const onclick = reporting(() => choose(file, target));
-  return html("button", { onclick, "aria-pressed": false }, svg("svg", { viewBox: "-44 -44 88 88" }, dots), title);
+  return html(
+    "button",
+    { onclick, "aria-pressed": false },
+    svg("svg", { viewBox: "-44 -44 88 88" }, dots),
+    title,
+  );
 }

@@ -18,7 +18,11 @@ function circle(_index, uniform, normal) {
 function moons(index, uniform, normal) {
   const side = index % 2 ? 1 : -1;
   const angle = PI * uniform();
-  return [side * (cos(angle) - 0.5) + 0.22 * normal(), side * (sin(angle) - 0.25) + 0.22 * normal(), index % 2];
+  return [
+    side * (cos(angle) - 0.5) + 0.22 * normal(),
+    side * (sin(angle) - 0.25) + 0.22 * normal(),
+    index % 2,
+  ];
 }
 
 function spirals(index, uniform, normal) {

@@ -19,8 +19,11 @@ export function showFields(container, features, values = new Map()) {
 
 /** A Map from feature names to values, with null for an empty field. */
 export function readFields(container) {
-  const read = (input) => (input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input.value);
-  return new Map([...container.querySelectorAll("[data-feature]")].map((input) => [input.dataset.feature, read(input)]));
+  const read = (input) =>
+    input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input.value;
+  return new Map(
+    [...container.querySelectorAll("[data-feature]")].map((input) => [input.dataset.feature, read(input)]),
+  );
 }
 
 const numberInput = () => html("input", { type: "number", step: "any", placeholder: "missing" });
@@ -28,5 +31,10 @@ const numberInput = () => html("input", { type: "number", step: "any", placehold
 function levelSelect({ type, levels, commonest }) {
   const isNamed = (level) => ![POOLED, MISSING].includes(level);
   const named = type === "boolean" ? ["false", "true"] : [...new Set([...levels, commonest])].filter(isNamed);
-  return html("select", {}, named.map((level) => new Option(level, level)), new Option(MISSING, ""));
+  return html(
+    "select",
+    {},
+    named.map((level) => new Option(level, level)),
+    new Option(MISSING, ""),
+  );
 }

@@ -3,14 +3,15 @@
 import { colour, frame, keepDrawn, line, markers } from "./chart.js";
 import { $, html, svg } from "./dom.js";
 
-export function showBoundary(boundary, points) {
+export function showBoundary(boundary, points, target) {
   $("picture").hidden = !boundary;
   $("no-boundary").hidden = Boolean(boundary);
   if (!boundary) return;
   $("plot").ariaLabel = `Predicted class by ${boundary.features.join(" and ")}`;
   keepDrawn($("plot"), () => (boundary.y ? surface : curve)(boundary, points));
   const swatch = (index) => svg("svg", { viewBox: "-6 -6 12 12" }, markers(index, [[0, 0]], 4.5));
-  $("legend").replaceChildren(...boundary.classes.map((label, index) => html("span", {}, swatch(index), label)));
+  const entries = boundary.classes.map((label, index) => html("span", {}, swatch(index), label));
+  $("legend").replaceChildren(html("small", {}, target ?? "Class"), ...entries);
 }
 
 function surface(boundary, points) {
@@ -18,9 +19,14 @@ function surface(boundary, points) {
   const { root, at, box } = frame($("plot"), axis(across, boundary.x), axis(up, boundary.y));
   root.append(
     ...dots(boundary, points, (row) => at(points.x[row], points.y[row])),
-    ...boundary.contours.map((contour) => line(contour.points.map((point) => at(...point)), { class: "contour" })),
+    ...boundary.contours.map((contour) =>
+      line(
+        contour.points.map((point) => at(...point)),
+        { class: "contour" },
+      ),
+    ),
   );
-  return [shading(boundary, boundary.labels, boundary.probabilities, box, 0.36), root];
+  return [shading(boundary, boundary.labels, boundary.probabilities, box, 0.27), root];
 }
 
 function curve(boundary, points) {
@@ -31,7 +37,10 @@ function curve(boundary, points) {
   const up = { title, low: isPair ? -0.05 : -0.18, high: 1.05 };
   const { root, at, box } = frame($("plot"), axis(boundary.features[0], x), up);
   const trace = (index) =>
-    line(x.map((value, i) => at(value, probabilities[i][index])), { class: "curve", stroke: colour(index) });
+    line(
+      x.map((value, i) => at(value, probabilities[i][index])),
+      { class: "curve", stroke: colour(index) },
+    );
   // Two classes' rows sit at 0 and 1; more classes get a strip each, under the curves.
   const height = (index) => (isPair ? Number(index === positive) : (-0.14 * (index + 1)) / classes.length);
   root.append(
@@ -47,7 +56,7 @@ const axis = (title, values) => ({ title, low: values[0], high: values.at(-1) })
 
 function dots({ classes }, points, place) {
   if (!points) return [];
-  const radius = Math.max(1.6, Math.min(3.6, $("plot").clientWidth / 9 / Math.sqrt(points.x.length)));
+  const radius = Math.max(2, Math.min(3.6, $("plot").clientWidth / 7 / Math.sqrt(points.x.length)));
   const rows = Map.groupBy(points.labels.keys(), (row) => points.labels[row]);
   return classes
     .map((label, index) => [index, (rows.get(label) ?? []).map((row) => place(row, index))])
@@ -59,12 +68,19 @@ function dots({ classes }, points, place) {
 function shading(boundary, labels, probabilities, box, depth) {
   const image = new ImageData(labels[0].length, labels.length);
   const indexes = new Map(boundary.classes.map((label, index) => [label, index]));
-  const rgb = boundary.classes.map((_, index) => colour(index).match(/\w\w/g).map((hex) => parseInt(hex, 16)));
+  const rgb = boundary.classes.map((_, index) =>
+    colour(index)
+      .match(/\w\w/g)
+      .map((hex) => parseInt(hex, 16)),
+  );
   const downwards = probabilities.toReversed().flat();
-  labels.toReversed().flat().forEach((label, pixel) => {
-    const opacity = 0.07 + depth * confidence(boundary, downwards[pixel]);
-    image.data.set([...rgb[indexes.get(label)], 255 * opacity], 4 * pixel);
-  });
+  labels
+    .toReversed()
+    .flat()
+    .forEach((label, pixel) => {
+      const opacity = 0.07 + depth * confidence(boundary, downwards[pixel]);
+      image.data.set([...rgb[indexes.get(label)], 255 * opacity], 4 * pixel);
+    });
   const style = Object.fromEntries(Object.entries(box).map(([side, pixels]) => [side, `${pixels}px`]));
   const canvas = html("canvas", { width: image.width, height: image.height, style });
   canvas.getContext("2d").putImageData(image, 0, 0);

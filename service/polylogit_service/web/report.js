@@ -9,7 +9,12 @@ const UNITS = {
   bounded: "For inputs that were standardised and then squashed.",
   standardised: "For standardised inputs.",
 };
-const TERM_COLUMNS = { coefficient: "Coefficient", odds_ratio: "Odds ratio", std_error: "Std. error", p_value: "p" };
+const TERM_COLUMNS = {
+  coefficient: "Coefficient",
+  odds_ratio: "Odds ratio",
+  std_error: "Std. error",
+  p_value: "p",
+};
 
 export function showReport(model, coefficients) {
   showScores(model);
@@ -22,7 +27,7 @@ export function showReport(model, coefficients) {
 export function showWarnings({ warnings, dropped }, boundaryWarnings) {
   const messages = new Set([
     ...[...warnings, ...boundaryWarnings].map((warning) => warning.message),
-    ...dropped.map(({ name, reason }) => `Column “${name}” was left out: ${reason}`),
+    ...dropped.map(({ name, reason }) => `Column “${name}” was left out (${reason}).`),
   ]);
   $("warnings-card").hidden = messages.size === 0;
   $("warnings").replaceChildren(...[...messages].map((message) => html("li", {}, message)));
@@ -36,12 +41,17 @@ function showScores({ metrics: { validation, train, baseline }, n_rows, n_terms 
   ].filter(([, metrics]) => metrics);
   const comparison = (key, title, format, full, hint) => {
     const headline = [html("strong", {}, format(validation?.[key] ?? null)), title, html("small", {}, hint)];
-    const entry = ([name, metrics, colour]) => ({ name, colour, share: metrics[key] / full, text: format(metrics[key]) });
+    const entry = ([name, metrics, colour]) => ({
+      name,
+      colour,
+      share: metrics[key] / full,
+      text: format(metrics[key]),
+    });
     return html("div", {}, html("p", { class: "headline" }, headline), bars(sources.map(entry)));
   };
   const worst = Math.max(...sources.map(([, metrics]) => metrics.log_loss));
   const error = validation?.std_error ? `± ${number(validation.std_error, 2)} ` : "";
-  const method = validation ? `Validated by ${validation.method.replaceAll("_", " ")}` : "Not validated";
+  const method = validation ? `Validated by ${validation.method}` : "Not validated";
   $("scores").replaceChildren(
     comparison("accuracy", "accuracy", percent, 1, "higher is better"),
     comparison("log_loss", `${error}log loss`, (loss) => loss?.toFixed(3) ?? "–", worst, "lower is better"),
@@ -68,7 +78,12 @@ function showCoefficients({ classes }, { terms, units }) {
       keys.map((key) => html("td", {}, number(term[key], 4))),
     );
   $("coefficients").replaceChildren(
-    html("table", { class: "terms" }, html("thead", {}, html("tr", {}, ...headings)), html("tbody", {}, shown.map(row))),
+    html(
+      "table",
+      { class: "terms" },
+      html("thead", {}, html("tr", {}, ...headings)),
+      html("tbody", {}, shown.map(row)),
+    ),
   );
   $("coefficients-note").textContent = [
     classes.length === 2 ? `Log odds of “${terms[0].class}”.` : "",

@@ -25,7 +25,12 @@ export async function predictRow(model, decision) {
     .sort((a, b) => b.share - a.share)
     .slice(0, MOST_CLASSES);
   $("answer").replaceChildren(
-    html("div", {}, html("p", { class: "headline" }, html("strong", {}, predictions[0]), "predicted"), bars(likeliest)),
+    html(
+      "div",
+      {},
+      html("p", { class: "headline" }, html("strong", {}, predictions[0]), "predicted"),
+      bars(likeliest),
+    ),
     ...warnings.map((warning) => note(warning.message)),
   );
 }

@@ -2,7 +2,6 @@
 
 import { frame, keepDrawn, line } from "./chart.js";
 import { $, svg } from "./dom.js";
-import { number } from "./format.js";
 
 /** `preview` is the model that the sliders made, if any. It is placed among the search's candidates. */
 export function showSearch({ candidates, metrics }, preview) {
@@ -13,8 +12,8 @@ export function showSearch({ candidates, metrics }, preview) {
     return;
   }
   $("search-note").textContent =
-    `Of ${candidates.length} candidates it chose degree ${chosen.degree}, with a log loss of ` +
-    `${number(chosen.log_loss)}.${preview ? " The ring is the preview." : ""}`;
+    `Degree ${chosen.degree} was chosen among ${candidates.length} candidates.` +
+    (preview ? " The ring is the preview." : "");
   const validation = preview?.metrics.validation;
   const previewed = validation && { degree: preview.options.degree, log_loss: validation.log_loss };
   keepDrawn($("search"), () => [chart(candidates, chosen, previewed, metrics.baseline.log_loss)]);
@@ -33,7 +32,12 @@ function chart(candidates, chosen, previewed, baseline) {
   const pad = 0.1 * Math.max(most - least, 0.01);
   const { root, at } = frame(
     $("search"),
-    { title: "Degree", low: 0.5, high: top + 0.5, ticks: degrees.filter((degree) => top < 13 || degree % 3 === 0) },
+    {
+      title: "Degree",
+      low: 0.5,
+      high: top + 0.5,
+      ticks: degrees.filter((degree) => top < 13 || degree % 3 === 0),
+    },
     { title: "Log loss", low: least - pad, high: Math.max(least, most) + pad },
   );
   const place = ({ degree, log_loss }) => at(degree, Math.min(log_loss, most + pad));

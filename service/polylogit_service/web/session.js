@@ -7,7 +7,7 @@ import { $, reporting } from "./dom.js";
 import { showFields } from "./fields.js";
 import { showBoundary } from "./plot.js";
 import { showReport, showWarnings } from "./report.js";
-import { predictRow, resetAnswer, rowRequest } from "./row.js";
+import { resetAnswer, rowRequest } from "./row.js";
 import { showSearch } from "./search.js";
 import { showSlice } from "./slice.js";
 import { showTuning } from "./tuning.js";
@@ -27,9 +27,8 @@ export class Session {
     Object.assign(this, { model, coefficients, source, options });
   }
 
-  async open() {
-    const boundary = await this.#fetchBoundary();
-    if (this.isClosed) return;
+  /** Takes over the page, starting from what `fetchBoundary` gave. */
+  open(boundary) {
     $("tuning").hidden = $("save-rows").hidden = !this.source;
     $("no-rows").hidden = Boolean(this.source);
     this.slice = { features: boundary?.features }; // or a preview could pick other axes mid-drag
@@ -37,10 +36,6 @@ export class Session {
     showTuning(this.model, (tuning) => this.#change({ tuning }));
     showSlice(this.model, boundary, (slice) => this.#change({ slice }));
     this.#show(this.model, this.coefficients, boundary, boundary?.points);
-  }
-
-  predict() {
-    return predictRow(this.model, this.decision);
   }
 
   showCommands() {
@@ -53,14 +48,10 @@ export class Session {
   }
 
   /** The boundary of the stored model, as JSON or a picture. Null if the model has no number to draw along. */
-  async #fetchBoundary(settings = { resolution: RESOLUTION }) {
+  async fetchBoundary(settings = { resolution: RESOLUTION }) {
     if (!this.model.features.some(({ type }) => type === "number")) return null;
     const options = { model_id: this.model.model_id, ...this.slice, ...this.decision, ...settings };
     return this.source ? upload("boundary", this.source.file, options) : call("POST", "boundary", options);
-  }
-
-  picture(format) {
-    return this.#fetchBoundary({ format });
   }
 
   /** A drag makes many changes. One request is in flight at a time, and the next takes the latest state. */
@@ -90,7 +81,7 @@ export class Session {
       const preview = await upload("preview", file, { target, ...this.tuning, boundary });
       this.#show(preview, preview.coefficients, preview.boundary, preview.points);
     } else {
-      const boundary = await this.#fetchBoundary();
+      const boundary = await this.fetchBoundary();
       this.#show(this.model, this.coefficients, boundary, boundary?.points);
     }
   }
@@ -98,15 +89,18 @@ export class Session {
   #show(model, coefficients, boundary, points) {
     if (this.isClosed) return;
     const isPreview = model !== this.model;
-    $("badge").textContent = `${isPreview ? "Preview, not stored" : "Stored"} · degree ${model.options.degree}`;
+    $("badge").textContent =
+      `${isPreview ? "Preview, not stored" : "Stored"} · degree ${model.options.degree}`;
     $("badge").classList.toggle("preview", isPreview);
     $("preview-actions").hidden = !isPreview;
     $("downloads").hidden = isPreview || !boundary;
-    showBoundary(boundary, points);
+    showBoundary(boundary, points, model.target);
     showReport(model, coefficients);
     showWarnings(model, boundary?.warnings ?? []);
     showSearch(this.model, isPreview ? model : null);
-    showConfusion(model, this.decision.threshold ?? model.options.threshold, (decision) => this.#change({ decision }));
+    showConfusion(model, this.decision.threshold ?? model.options.threshold, (decision) =>
+      this.#change({ decision }),
+    );
     resetAnswer(model);
     this.showCommands();
   }

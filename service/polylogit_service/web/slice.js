@@ -10,7 +10,12 @@ export function showSlice({ features }, boundary, onChange) {
   const numbers = features.filter((feature) => feature.type === "number");
   const selects = [$("axis-x"), $("axis-y")].slice(0, boundary.features.length);
   let axes = boundary.features;
-  const showHeld = (values) => showFields($("held"), features.filter(({ name }) => !axes.includes(name)), values);
+  const showHeld = (values) =>
+    showFields(
+      $("held"),
+      features.filter(({ name }) => !axes.includes(name)),
+      values,
+    );
   const showAxes = () => selects.forEach((select, index) => (select.value = axes[index]));
 
   $("axes").hidden = numbers.length < 3;

@@ -16,10 +16,16 @@ export function storedModels({ onOpen, onDelete }) {
   async function load(after) {
     const query = new URLSearchParams({ limit: PAGE, ...(after && { cursor: after }) });
     const [page, named] = await Promise.all([call("GET", `models?${query}`), call("GET", "aliases")]);
-    [models, aliases, cursor] = [after ? [...models, ...page.models] : page.models, named.aliases, page.next_cursor];
+    [models, aliases, cursor] = [
+      after ? [...models, ...page.models] : page.models,
+      named.aliases,
+      page.next_cursor,
+    ];
     // A model with an alias is in use, so it is listed however old it is.
     const ids = new Set([...models, ...aliases].map((entry) => entry.model_id));
-    $("models").replaceChildren(...(ids.size ? [...ids].map(item) : [html("li", { class: "note" }, "None yet.")]));
+    $("models").replaceChildren(
+      ...(ids.size ? [...ids].map(item) : [html("li", { class: "note" }, "None yet.")]),
+    );
     $("more").hidden = !cursor;
     mark(current);
   }
@@ -61,7 +67,8 @@ export function storedModels({ onOpen, onDelete }) {
   $("alias-form").onsubmit = reporting(async () => {
     const name = $("alias").value.trim();
     const isTaken = aliases.some((alias) => alias.name === name && alias.model_id !== current);
-    if (isTaken && !confirm(`${name} names another model, which clients may be using. Move it to this one?`)) return;
+    if (isTaken && !confirm(`${name} names another model, which clients may be using. Move it to this one?`))
+      return;
     await call("PUT", `aliases/${encodeURIComponent(name)}`, { model_id: current });
     $("alias-form").reset();
     await load();
