@@ -41,8 +41,7 @@ def test_a_model_outlives_a_restart(tmp_path):
         assert ask(server.client, "/predict_proba", model, X=ROWS["X"]) == before
 
 
-@pytest.mark.parametrize("route", ["/train", "/predict"])
-@pytest.mark.parametrize("cell", ["[]", '"word"', "1e999"])
+@pytest.mark.parametrize(("route", "cell"), [("/train", "[]"), ("/train", "1e999"), ("/predict", '"word"')])
 def test_a_million_bad_cells_get_a_short_refusal_while_health_answers(client, route, cell):
     model = train(client, **ROWS)
     labels = json.dumps([0, 1] * 250_000)

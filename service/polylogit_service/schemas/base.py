@@ -33,7 +33,7 @@ def expecting(what: str) -> GetPydanticSchema:
     return GetPydanticSchema(lambda source, handler: {**handler(source), **error})
 
 
-Value: TypeAlias = Annotated[float | int | str | bool, expecting("a number, text or a boolean")]
+Value: TypeAlias = Annotated[str | float | int | bool, expecting("a number, text or a boolean")]
 Label: TypeAlias = bool | int | str
 Finite: TypeAlias = Annotated[float, Field(allow_inf_nan=False)]
 # Without fail_fast, a million bad entries would cost a million error objects.

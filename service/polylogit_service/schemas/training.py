@@ -41,7 +41,7 @@ class TrainOptions(Decision):
         default=None, description="Let categories enter products. Default: false."
     )
     shrink_rare_levels: bool | None = Field(
-        default=None, description="Penalise rare levels more. Default: false."
+        default=None, description="Penalise rare levels more. Default: true while degree is auto."
     )
     solver: Solver | None = Field(default=None, description="Default: auto.")
     learning_rate: Finite | None = Field(default=None, description="The step of gradient_descent.")
