@@ -44,14 +44,10 @@ class Container:
         self.config = json.loads(self._call("inspect", "--type=image", "polylogit"))["Docker"]["config"]
         self.name = self._call("from", "--pull-never", "polylogit")
         self.service = self.config["Entrypoint"] + self.config["Cmd"]
-        # As Docker does, start a new volume with the contents and the owner that it has in the image.
-        self.volume = folder / "volume"
-        subprocess.run(["cp", "-a", f"{self._call('mount', self.name)}/data", self.volume], check=True)
 
     def command(self, arguments, **settings):
         variables = [f"--env=POLYLOGIT_{name.upper()}={value}" for name, value in settings.items()]
-        options = ["--isolation=chroot", f"--volume={self.volume}:/data", *variables]
-        return [*self.buildah, "run", *options, self.name, "--", *arguments]
+        return [*self.buildah, "run", "--isolation=chroot", *variables, self.name, "--", *arguments]
 
     def _make_base(self, root):
         packages = "--include=python3,python3-venv,ca-certificates"
@@ -110,7 +106,7 @@ def test_a_model_outlives_a_stop_in_the_middle_of_a_fit(container):
     assert not is_healthy()
 
     assert list(container.config["Volumes"]) == ["/data"]
-    assert any(container.volume.rglob(f"{model}*"))
+    assert model in subprocess.check_output(container.command(["ls", "-R", "/data"]), text=True)
     with answering(command(container.service), port) as (_, url), Client(url, KEY) as client:
         assert client.predict_proba(model, CIRCLE) == before
         assert client.job(job.job_id).status == "failed"
