@@ -34,5 +34,5 @@ bench: .venv-bench/installed $(if $(filter serving,$(ONLY)),.venv-mlserver/insta
 
 %/installed: pyproject.toml constraints.txt Makefile
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet $(REQUIREMENTS)
+	$*/bin/python -m pip install --quiet --no-compile $(REQUIREMENTS)
 	touch $@
