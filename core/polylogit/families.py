@@ -50,9 +50,6 @@ class Binomial:
         """Scores or coefficients as a model holds them."""
         return coordinates
 
-    def prior_scores(self, totals: Floats) -> Floats:
-        return np.log(totals[1:] / totals[0])
-
 
 @dataclass(frozen=True)
 class Multinomial:
@@ -66,6 +63,10 @@ class Multinomial:
         contrasts[sizes, sizes - 1] = -sizes
         return np.asarray(contrasts / np.sqrt(sizes * (sizes + 1)))
 
+    @cached_property
+    def _basis_products(self) -> Floats:
+        return np.asarray(np.einsum("ka,kb->abk", self._basis, self._basis).reshape(self.n_scores**2, -1))
+
     def loss(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
         shifted = self.to_classes(scores)
         shifted -= shifted.max(axis=0)
@@ -78,16 +79,14 @@ class Multinomial:
 
     def curvature(self, scores: Floats) -> Floats:
         probabilities = softmax(self.to_classes(scores))
-        # The covariance of the basis rows, taken about the mean so that it stays positive near certainty.
-        deviations = self._basis[:, :, None] - self._basis.T @ probabilities
-        deviations *= np.sqrt(probabilities)[:, None]
-        return np.asarray(np.einsum("kan,kbn->abn", deviations, deviations))
+        # The covariance of the basis's rows under the class probabilities.
+        means = self._basis.T @ probabilities
+        second_moments = (self._basis_products @ probabilities).reshape(self.n_scores, self.n_scores, -1)
+        second_moments -= means[:, None] * means
+        return np.asarray(second_moments)
 
     def to_classes(self, coordinates: Floats) -> Floats:
         return self._basis @ coordinates
-
-    def prior_scores(self, totals: Floats) -> Floats:
-        return self._basis.T @ np.log(totals)
 
 
 Family: TypeAlias = Binomial | Multinomial

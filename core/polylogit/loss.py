@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from polylogit.arrays import Floats, chunks
+from polylogit.arrays import Floats
 from polylogit.dataset import Dataset, InMemory, Sums
 from polylogit.design import Chunk, Expanded
 from polylogit.families import Family
@@ -86,15 +86,13 @@ def _sums(
 
 
 def _add_hessian(hessian: Floats, terms: Floats, curvature: Floats) -> None:
-    size, n_rows = terms.shape
+    size = len(terms)
     weights = np.where(np.abs(curvature) > _NEGLIGIBLE_CURVATURE, curvature, 0).astype(terms.dtype)
-    for rows in chunks(n_rows, min(size, 32)):
-        for first in range(len(weights)):
-            own = slice(first * size, (first + 1) * size)
-            rooted = terms[:, rows] * np.sqrt(weights[first, first, rows])
-            hessian[own, own] += rooted @ rooted.T  # numpy sees the symmetry and does half the work
-            if own.stop < len(hessian):
-                weighted = weights[first, first + 1 :, None, rows] * terms[:, rows]
-                below = weighted.reshape(-1, weighted.shape[-1]) @ terms[:, rows].T
-                hessian[own.stop :, own] += below
-                hessian[own, own.stop :] += below.T
+    for first in range(len(weights)):
+        own = slice(first * size, (first + 1) * size)
+        rooted = terms * np.sqrt(np.abs(weights[first, first]))
+        hessian[own, own] += rooted @ rooted.T  # numpy sees the symmetry and does half the work
+        if own.stop < len(hessian):
+            below = (weights[first, first + 1 :, None] * terms).reshape(-1, terms.shape[1]) @ terms.T
+            hessian[own.stop :, own] += below
+            hessian[own, own.stop :] += below.T

@@ -1,20 +1,29 @@
-"""The search: climb the degrees, tune each a little, and keep the simplest model that is not clearly beaten."""
+"""The search: climb the degrees, tune each, and keep the simplest model that is not clearly beaten."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from polylogit.report import Candidate
 from polylogit.space import Choice, Space
 from polylogit.trials import Trial, Trials
 
-_LADDERS = {
+_LADDERS: dict[str, Sequence[object]] = {
+    "scaling": ["standard", "bounded"],
     "C": [1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4],
     "degree_penalty": [1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0],
     "interaction_penalty": [1.0, 5.0, 25.0, 125.0, 1000.0],
-    "scaling": ["standard", "bounded"],
     "category_products": [False, True],
 }
-P = dict(step=0.001, nats=0.2, z=0.5, dn=1.0, patience=2, dp=3.0, rounds=2, fin=True)
+_PENALTIES = ["degree_penalty", "C", "interaction_penalty"]
+# Most options first have an effect at degree 2, so they are all tried there.
+_TUNED_AT = {1: ["C", "scaling"], 2: [*_PENALTIES, "scaling", "category_products", "degree_penalty", "C"]}
+
+_PATIENCE = 2  # degrees in a row that may gain nothing: odd and even degrees see different shapes
+_OPTIMISM_CHARGE = 0.25
+_LEAST_SHARE = 0.001  # of the loss, that any change must gain
+_STEP_NATS = 0.1  # of summed loss, that a step along a ladder must gain
+_DEGREE_NATS = 3.0  # and that a higher degree must gain: held-out labels 20 times as likely
+_DEGREE_ERRORS = 0.5  # standard errors of its gain, likewise
 
 
 def select(space: Space, progress: Callable[[float], None]) -> tuple[Choice, tuple[Candidate, ...]]:
@@ -22,56 +31,71 @@ def select(space: Space, progress: Callable[[float], None]) -> tuple[Choice, tup
     if not (space.is_open("degree", start.form) or space.is_open("C", start.form)):
         return start, ()
     trials = Trials(space, progress)
-    first = trials.run(start)
-    assert first is not None
-    best = latest = _tune(trials, first, ["C", "scaling"])
+    best = latest = _tune(trials, trials.first(), _TUNED_AT[1])
     misses = 0
-    while space.is_open("degree", start.form) and misses < P["patience"]:
-        choice = latest.choice.but(degree=latest.choice.form.degree + 1)
-        if choice.form.degree == 2 and space.is_open("degree_penalty", choice.form):
-            choice = choice.but(degree_penalty=P["dp"])
-        trial = trials.run(choice, latest)
-        if trial is None:
+    while space.is_open("degree", start.form) and misses < _PATIENCE:
+        openings = [
+            trial
+            for choice in _openings(space, latest.choice, misses)
+            if (trial := trials.run(choice, latest))
+        ]
+        if not openings:
             break
-        names = ["degree_penalty", "C"]
-        if choice.form.degree == 2:
-            names = [
-                "degree_penalty",
-                "C",
-                "interaction_penalty",
-                "scaling",
-                "category_products",
-                "degree_penalty",
-                "C",
-            ]
-        latest = _tune(trials, trial, names)
-        gain, error = trials.gain(latest, best)
-        if gain > max(P["z"] * error, P["step"] * best.loss, P["dn"] / len(trials.sample)):
+        opening = min(openings, key=_risk)
+        latest = _tune(trials, opening, _TUNED_AT.get(opening.choice.form.degree, _PENALTIES))
+        gain, error = trials.gain(latest, over=best)
+        if gain > max(_DEGREE_ERRORS * error, _LEAST_SHARE * best.loss, _DEGREE_NATS / len(trials.sample)):
             best, misses = latest, 0
         else:
             misses += 1
-    if P["fin"]:
-        best = _tune(trials, best, list(_LADDERS))
+    best = _tune(trials, best, list(_LADDERS))
     return best.choice, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
 
 
-def _tune(trials: Trials, best: Trial, names: list[str]) -> Trial:
+def _risk(trial: Trial) -> float:
+    """The out-of-sample loss, plus a margin for luck.
+
+    Of many candidates, the one with the least loss tends to be a flexible one that was lucky. Such models show
+    in a loss that rests on few rows, and in a wide gap between the losses in and out of sample.
+    """
+    return trial.loss + (trial.std_error or 0.0) + _OPTIMISM_CHARGE * trial.optimism
+
+
+def _openings(space: Space, latest: Choice, misses: int) -> list[Choice]:
+    """Where to begin at the next degree."""
+    higher = latest.but(degree=latest.form.degree + 1)
+
+    def with_open(**values: float) -> Choice:
+        return higher.but(
+            **{name: value for name, value in values.items() if space.is_open(name, higher.form)}
+        )
+
+    if higher.form.degree == 2:
+        return [with_open(degree_penalty=3.0)]
+    if not misses:
+        return [higher]
+    # Tuning a useless degree penalises its terms away, and would hide the next degree's with them.
+    return [higher, with_open(degree_penalty=1.0, interaction_penalty=1.0, C=max(higher.shrinkage.C, 0.1))]
+
+
+def _tune(trials: Trials, best: Trial, names: Sequence[str]) -> Trial:
+    """Walks each open option up its ladder, or else down, for as long as that pays."""
     for name in names:
-        if not trials.space.is_open(name, best.choice.form):
-            continue
-        ladder = _LADDERS[name]
-        rung = ladder.index({**vars(best.choice.form), **vars(best.choice.shrinkage)}[name])
-        for rest in (ladder[rung + 1 :], ladder[:rung][::-1]):
-            before = best
-            for value in rest:
-                trial = trials.run(best.choice.but(**{name: value}), best)
-                if trial is None or best.loss - trial.loss < max(
-                    best.loss * P["step"], P["nats"] / len(trials.sample)
-                ):
-                    break
-                best = trial
-            if best is not before:
-                break
+        if trials.space.is_open(name, best.choice.form):
+            ladder = _LADDERS[name]
+            rung = ladder.index(best.choice.values[name])
+            above = _walk(trials, best, name, ladder[rung + 1 :])
+            best = above if above is not best else _walk(trials, best, name, ladder[:rung][::-1])
+    return best
+
+
+def _walk(trials: Trials, best: Trial, name: str, values: Sequence[object]) -> Trial:
+    for value in values:
+        trial = trials.run(best.choice.but(**{name: value}), best)
+        least_gain = max(_LEAST_SHARE * best.loss, _STEP_NATS / len(trials.sample))
+        if trial is None or _risk(best) - _risk(trial) < least_gain:
+            break
+        best = trial
     return best
 
 

@@ -21,6 +21,10 @@ class Choice:
     form: Form
     shrinkage: Shrinkage
 
+    @property
+    def values(self) -> dict[str, Any]:
+        return vars(self.form) | vars(self.shrinkage)
+
     def but(self, **changes: Any) -> "Choice":
         form = {name: value for name, value in changes.items() if hasattr(self.form, name)}
         shrinkage = {name: value for name, value in changes.items() if name not in form}
@@ -84,8 +88,7 @@ class Space:
     def resolved(self, choice: Choice) -> Options:
         """The options that fit this choice with no search."""
         options = self.options
-        chosen = {**vars(choice.form), **vars(choice.shrinkage)}
-        chosen |= dict.fromkeys(self._without_effect(choice.form))
+        chosen = choice.values | dict.fromkeys(self._without_effect(choice.form))
         if options.penalty == "none":
             chosen |= {
                 "C": "auto",

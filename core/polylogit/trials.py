@@ -35,6 +35,7 @@ class Trial:
     losses: Floats  # of each row, out of sample
     loss: float
     std_error: float | None
+    optimism: float  # how much lower the loss is in sample
 
 
 class Trials:
@@ -52,20 +53,18 @@ class Trials:
         self._thetas: dict[Choice, dict[tuple[int, ...], Floats]] = {}
         self._hessians: dict[Form, Floats] = {}
 
-    def run(self, choice: Choice, near: Trial | None = None) -> Trial | None:
-        """None if the choice is past the limits or the budget. The first trial always runs."""
-        if choice not in self.done:
-            if self.space.refusal(choice.form):
-                return None
-            work = self._work(choice.form, len(self.sample))
-            if self.done and work > min(self._budget / _LEAST_TRIALS, self._budget - self._spent):
-                return None
-            self._spent += work
-            losses = self._family.loss(self._held_out_scores(choice, near), self.sample.batch.labels)[0]
-            loss, error = mean_and_error(losses, self._weights, self.sample.groups)
-            self.done[choice] = Trial(choice, self._n_terms(choice.form), losses, loss, error)
-            self._progress(min(self._spent / self._budget, 1.0))
-        return self.done[choice]
+    def first(self) -> Trial:
+        """The plainest choice, whatever it costs."""
+        return self._score(self.space.start, None)
+
+    def run(self, choice: Choice, near: Trial) -> Trial | None:
+        """None if the choice is past the limits or the budget."""
+        if choice in self.done:
+            return self.done[choice]
+        affordable = min(self._budget / _LEAST_TRIALS, self._budget - self._spent)
+        if self.space.refusal(choice.form) or self._work(choice.form, len(self.sample)) > affordable:
+            return None
+        return self._score(choice, near)
 
     def gain(self, trial: Trial, over: Trial) -> tuple[float, float]:
         """By how much one trial's loss is below another's, and the standard error of that."""
@@ -97,17 +96,30 @@ class Trials:
         class_weights = self.space.prepared.class_weights
         return Problem.expanded(self.sample.batch, self.space.basis(form), self._family, class_weights)
 
-    def _held_out_scores(self, choice: Choice, near: Trial | None) -> Floats:
-        shrinkage = (
+    def _score(self, choice: Choice, near: Trial | None) -> Trial:
+        labels = self.sample.batch.labels
+        fitted, held_out = (self._family.loss(scores, labels)[0] for scores in self._scores(choice, near))
+        loss, error = mean_and_error(held_out, self._weights, self.sample.groups)
+        optimism = loss - float(np.average(fitted, weights=self._weights))
+        self.done[choice] = Trial(choice, self._n_terms(choice.form), held_out, loss, error, optimism)
+        self._spent += self._work(choice.form, len(self.sample))
+        self._progress(min(self._spent / self._budget, 1.0))
+        return self.done[choice]
+
+    def _scores(self, choice: Choice, near: Trial | None) -> tuple[Floats, Floats]:
+        """The rows' scores in sample and out of sample."""
+        problem = self._problem(choice.form).penalised(
             choice.shrinkage if choice.shrinkage.C < math.inf else replace(choice.shrinkage, C=_NO_PENALTY_C)
         )
-        problem = self._problem(choice.form).penalised(shrinkage)
         rows, objective, groups = problem.rows, problem.objective, self.sample.groups
         assert rows is not None
         if effort.needs_folds(len(groups), self._n_terms(choice.form), self._family.n_scores):
-            return cross_validate(rows, self._family, objective.penalty, groups, self.sample.seed, _fit_fold)
+            held_out = cross_validate(
+                rows, self._family, objective.penalty, groups, self.sample.seed, _fit_fold
+            )
+            return rows.scores(_fit_fold(objective)), held_out
         if dual.is_worthwhile(*rows.terms.shape):
-            return self._in_dual(rows, objective.penalty)
+            return self._scores_in_dual(rows, objective.penalty)
         terms = [(), *problem.basis.polynomial.terms]
         known = self._thetas.get(near.choice, {}) if near else {}
         absent = np.zeros(self._family.n_scores)
@@ -115,15 +127,17 @@ class Trials:
         theta = newton(
             objective, start, rough_goal(objective, _PRECISION), self._hessians.get(choice.form)
         ).theta
-        scores, hessian = leave_one_out(rows, objective, theta, groups)
+        held_out, hessian = leave_one_out(rows, objective, theta, groups)
         self._thetas[choice], self._hessians = dict(zip(terms, theta.T, strict=True)), {choice.form: hessian}
-        return scores
+        return rows.scores(theta), held_out
 
-    def _in_dual(self, rows: Expanded, penalty: Floats) -> Floats:
+    def _scores_in_dual(self, rows: Expanded, penalty: Floats) -> tuple[Floats, Floats]:
         reduced = dual.Dual.of(rows, penalty)
         objective = Objective.of(reduced.rows, self._family, reduced.penalty)
         theta = newton(objective, np.zeros(objective.shape), rough_goal(objective, _PRECISION)).theta
-        return leave_one_out(reduced.rows, objective, theta, self.sample.groups)[0]
+        return reduced.rows.scores(theta), leave_one_out(reduced.rows, objective, theta, self.sample.groups)[
+            0
+        ]
 
 
 def _fit_fold(objective: Objective) -> Floats:
