@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from polylogit.arrays import Floats
+from polylogit.arrays import Floats, chunks
 from polylogit.dataset import Dataset, InMemory, Sums
 from polylogit.design import Chunk, Expanded
 from polylogit.families import Family
@@ -79,9 +79,9 @@ def _sums(
         loss += float(losses @ chunk.weights)
         gradient += chunk.correlate(residuals)
         if hessian:
-            _add_hessian(
-                curvature, chunk.scaled_terms(hessian), family.curvature(scores) * (chunk.weights * unit)
-            )
+            terms, weights = chunk.scaled_terms(hessian), chunk.weights * unit
+            for rows in chunks(len(weights), max(32, family.n_scores**2)):
+                _add_hessian(curvature, terms[:, rows], family.curvature(scores[:, rows]) * weights[rows])
     return Sums([loss, gradient, curvature])
 
 

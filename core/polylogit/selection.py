@@ -14,7 +14,7 @@ _LADDERS: dict[str, Sequence[object]] = {
     "interaction_penalty": [1.0, 5.0, 25.0, 125.0, 1000.0],
     "category_products": [False, True],
 }
-_PENALTIES = ["degree_penalty", "C", "interaction_penalty"]
+_PENALTIES = ["C", "interaction_penalty"]
 # Most options first have an effect at degree 2, so they are all tried there.
 _TUNED_AT = {1: ["C", "scaling"], 2: [*_PENALTIES, "scaling", "category_products", "degree_penalty", "C"]}
 
@@ -31,25 +31,42 @@ def select(space: Space, progress: Callable[[float], None]) -> tuple[Choice, tup
     if not (space.is_open("degree", start.form) or space.is_open("C", start.form)):
         return start, ()
     trials = Trials(space, progress)
-    best = latest = _tune(trials, trials.first(), _TUNED_AT[1])
-    misses = 0
-    while space.is_open("degree", start.form) and misses < _PATIENCE:
-        openings = [
-            trial
-            for choice in _openings(space, latest.choice, misses)
-            if (trial := trials.run(choice, latest))
-        ]
+    best = _tune(trials, trials.first(), _TUNED_AT[1])
+    if space.is_open("degree", start.form):
+        best = _tune(trials, _descend(trials, _climb(trials, best)), list(_LADDERS))
+    return best.choice, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
+
+
+def _climb(trials: Trials, best: Trial) -> Trial:
+    latest = best
+    while (misses := latest.choice.form.degree - best.choice.form.degree) < _PATIENCE:
+        choices = _openings(trials.space, latest.choice, misses)
+        if misses and not trials.is_cheap(choices[0].form):
+            break
+        openings = [trial for choice in choices if (trial := trials.run(choice, latest))]
         if not openings:
             break
-        opening = min(openings, key=_risk)
-        latest = _tune(trials, opening, _TUNED_AT.get(opening.choice.form.degree, _PENALTIES))
-        gain, error = trials.gain(latest, over=best)
-        if gain > max(_DEGREE_ERRORS * error, _LEAST_SHARE * best.loss, _DEGREE_NATS / len(trials.sample)):
-            best, misses = latest, 0
-        else:
-            misses += 1
-    best = _tune(trials, best, list(_LADDERS))
-    return best.choice, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
+        latest = _tune(trials, min(openings, key=_risk), ["degree_penalty"])
+        if latest.loss < best.loss or trials.is_cheap(latest.choice.form):
+            latest = _tune(trials, latest, _TUNED_AT.get(latest.choice.form.degree, _PENALTIES))
+        if _earns_its_degree(trials, latest, best):
+            best = latest
+    return best
+
+
+def _descend(trials: Trials, best: Trial) -> Trial:
+    """A degree may have been credited with what another option gained on the way."""
+    while best.choice.form.degree > 1:
+        lower = trials.run(best.choice.but(degree=best.choice.form.degree - 1), best)
+        if lower is None or _earns_its_degree(trials, best, lower):
+            break
+        best = lower
+    return best
+
+
+def _earns_its_degree(trials: Trials, higher: Trial, lower: Trial) -> bool:
+    gain, error = trials.gain(higher, over=lower)
+    return gain > max(_DEGREE_ERRORS * error, _LEAST_SHARE * lower.loss, _DEGREE_NATS / len(trials.sample))
 
 
 def _risk(trial: Trial) -> float:

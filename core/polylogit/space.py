@@ -85,6 +85,10 @@ class Space:
             and name not in self._without_effect(form)
         )
 
+    def plainest(self, choice: Choice) -> Choice:
+        """The same model, with the options that cannot change it as they were at the start."""
+        return choice.but(**{name: self.start.values[name] for name in self._without_effect(choice.form)})
+
     def resolved(self, choice: Choice) -> Options:
         """The options that fit this choice with no search."""
         options = self.options

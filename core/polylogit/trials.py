@@ -23,6 +23,7 @@ from polylogit.validation import cross_validate, leave_one_out, mean_and_error
 
 _LEAST_TRIALS = 5  # no trial may take more than one such share of the budget
 _COMFORTABLE_TRIALS = 20
+_CHEAP_TRIALS = 50
 _LEAST_ROWS = 2_000
 _PRECISION = 0.002  # nats of summed loss
 _NO_PENALTY_C = 1e4  # stands in for no penalty, so that a separable sample still has an optimum
@@ -59,12 +60,17 @@ class Trials:
 
     def run(self, choice: Choice, near: Trial) -> Trial | None:
         """None if the choice is past the limits or the budget."""
+        choice = self.space.plainest(choice)
         if choice in self.done:
             return self.done[choice]
         affordable = min(self._budget / _LEAST_TRIALS, self._budget - self._spent)
         if self.space.refusal(choice.form) or self._work(choice.form, len(self.sample)) > affordable:
             return None
         return self._score(choice, near)
+
+    def is_cheap(self, form: Form) -> bool:
+        """Whether trials of this form cost little enough to spend on a long shot."""
+        return self._work(form, len(self.sample)) <= self._budget / _CHEAP_TRIALS
 
     def gain(self, trial: Trial, over: Trial) -> tuple[float, float]:
         """By how much one trial's loss is below another's, and the standard error of that."""
