@@ -234,6 +234,23 @@ def test_random_files_survive_being_cut_anywhere(read, monkeypatch, seed):
     assert table.positions == range(40)
 
 
+def test_any_bytes_give_a_table_or_a_refusal(read, model):
+    chance = random.Random(0)
+    bits = [*',,,;\t\n\n\n\r"" |\0\xa0', "1", "2.5", "1,234", "y", "x1", "size", "colour", "red", "NA"]
+    requests = [{}, {"text_columns": ["x1"]}, {"header": True}, {"header": False}, {"model": model}]
+    outcomes = set()
+    for _ in range(500):
+        content = "".join(chance.choices(bits, k=chance.randrange(1, 14)))
+        try:
+            table = read(content, **chance.choice(requests)).table
+        except InvalidInput as error:
+            outcomes.add(error.code)
+        else:
+            outcomes.add("read")
+            assert len(rows_of(table)) == len(table) > 0, content
+    assert {"read", "ragged_rows", "invalid_csv", "no_rows"} <= outcomes
+
+
 def test_blank_lines_between_rows_are_reported_for_predictions(read, model, monkeypatch):
     monkeypatch.setattr(records, "PIECE_BYTES", 16)
     upload = read('size,colour\n\n1,"dark\nred"\n\n2,red\r\n,\n3,red\n\n', model=model)

@@ -9,8 +9,9 @@ from polylogit.cells import DEFAULT_NA_VALUES
 from polylogit.errors import Notice
 from polylogit.model import Model
 from polylogit.table import Table
-from polylogit_service.uploads import csv_file, parquet_file
+from polylogit_service.uploads.csv_file import read_csv
 from polylogit_service.uploads.hints import Hints
+from polylogit_service.uploads.parquet_file import is_parquet, read_parquet
 from polylogit_service.uploads.source import LocalFile, in_utf8
 
 __all__ = ["Upload", "read_file"]
@@ -40,7 +41,7 @@ def read_file(
     """
     hints = Hints.of(header, na_values, text_columns, model)
     source = LocalFile(path)
-    if kind == "parquet" or (kind is None and parquet_file.is_parquet(source)):
-        return Upload(parquet_file.read(source, hints, max_unpacked_bytes), [])
+    if kind == "parquet" or (kind is None and is_parquet(source)):
+        return Upload(read_parquet(source, hints, max_unpacked_bytes), [])
     with in_utf8(source, charset) as text:
-        return Upload(*csv_file.read(text, hints, max_unpacked_bytes))
+        return Upload(*read_csv(text, hints, max_unpacked_bytes))

@@ -15,7 +15,7 @@ from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.source import Source
 
 
-def read(source: Source, hints: Hints, max_unpacked_bytes: int) -> tuple[Table, list[Notice]]:
+def read_csv(source: Source, hints: Hints, max_unpacked_bytes: int) -> tuple[Table, list[Notice]]:
     heading = read_heading(source, hints)
     check_splits(heading, hints)
     parser = CsvParser.of(heading, hints)

@@ -14,7 +14,7 @@ from polylogit_service.uploads import engine, records
 from polylogit_service.uploads.column_rules import Rule, rules_for
 from polylogit_service.uploads.heading import Heading
 from polylogit_service.uploads.hints import Hints
-from polylogit_service.uploads.notation import respelled
+from polylogit_service.uploads.notation import Mark, respelled
 from polylogit_service.uploads.records import Records
 from polylogit_service.uploads.source import path_of
 
@@ -42,57 +42,76 @@ class CsvParser:
     def parse(self, rows: Records, first_row: int) -> Table:
         with TemporaryFile() as file, suppress(engine.Rejected):
             file.write(rows.text)
-            arrays = self._read_plain(file, rows.text) or self._read_cell_by_cell(file, rows.text)
+            scan = _Scan(self, file, len(rows.text))
+            arrays = self._read_plain(scan, rows.text) or self._read_cell_by_cell(scan)
             if len(arrays[0]) == rows.count:
                 positions = range(first_row, first_row + rows.count)
                 return Table(list(map(engine.column_of, arrays)), self.header, positions, textual=True)
         raise records.fault(rows, self.separator, len(self.rules))
 
-    def _read_plain(self, file: IO[bytes], text: bytes) -> list[Any] | None:
+    def _read_plain(self, scan: "_Scan", text: bytes) -> list[Any] | None:
         """The quick way, for when every cell of the numeric columns is a plain number or a marker."""
-        if _has_false_numbers(text) or any(rule.mark == "," for rule in self.rules):
-            return None
-        outputs = [self._text(i) if rule.is_text else f"c{i}" for i, rule in enumerate(self.rules)]
-        with suppress(engine.Rejected):
-            return self._select(file, text, outputs, number_type="DOUBLE")
+        if not (_has_false_numbers(text) or any(rule.mark == "," for rule in self.rules)):
+            with suppress(engine.Rejected):
+                return scan.typed(["VARCHAR" if rule.is_text else "DOUBLE" for rule in self.rules])
         return None
 
-    def _read_cell_by_cell(self, file: IO[bytes], text: bytes) -> list[Any]:
+    def _read_cell_by_cell(self, scan: "_Scan") -> list[Any]:
         """A column in which some cell is no number is read again, as text."""
-        outputs = [self._text(i) if rule.is_text else self._number(i) for i, rule in enumerate(self.rules)]
-        arrays = self._select(file, text, outputs)
-        mixed = [i for i, rule in enumerate(self.rules) if not rule.is_text and np.ma.is_masked(arrays[i])]
-        if mixed:
-            for index, array in zip(
-                mixed, self._select(file, text, list(map(self._text, mixed))), strict=True
-            ):
-                arrays[index] = array
+        rules = dict(enumerate(self.rules))
+        numbers = scan.each({index: _number(rule.mark) for index, rule in rules.items() if not rule.is_text})
+        numbers = {index: array for index, array in numbers.items() if not np.ma.is_masked(array)}
+        texts = scan.each({index: _text(rule.mark) for index, rule in rules.items() if index not in numbers})
+        return [numbers[index] if index in numbers else texts[index] for index in rules]
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """Queries on one piece."""
+
+    parser: CsvParser
+    file: IO[bytes]
+    size: int
+
+    def typed(self, types: Sequence[str]) -> list[Any]:
+        return self._run(f"FROM {_READ_CSV}", types)
+
+    def each(self, expressions: dict[int, str]) -> dict[int, Any]:
+        """For each column, the value of its expression of `cell`.
+
+        Columns that share one are unnested together, as thousands of expressions take minutes to plan.
+        """
+        arrays: dict[int, Any] = {}
+        for expression in set(expressions.values()):
+            indexes = [index for index in expressions if expressions[index] == expression]
+            cells = f"SELECT unnest([{', '.join(f'c{index}' for index in indexes)}]) AS cell FROM {_READ_CSV}"
+            (values,) = self._run(f"SELECT {expression} FROM ({cells})", ["VARCHAR"] * len(self.parser.rules))
+            arrays |= {index: values[at :: len(indexes)].copy() for at, index in enumerate(indexes)}
         return arrays
 
-    def _text(self, index: int) -> str:
-        mark = self.rules[index].mark
-        return f"c{index}" if mark is None else respelled(f"c{index}", mark)
-
-    def _number(self, index: int) -> str:
-        """SQL that gives NaN for a missing cell and NULL for one that is no number."""
-        cell = f"c{index}"
-        value = f"TRY_CAST({self._text(index)} AS DOUBLE)"
-        if self.rules[index].mark != ",":
-            value = f"coalesce(TRY_CAST({cell} AS DOUBLE), {value})"  # spares most cells the respelling
-        return f"""CASE WHEN {cell} IS NULL OR list_contains($markers, trim({cell})) THEN 'NaN'::DOUBLE
-            WHEN NOT (contains({cell}, '_') OR contains({cell}, '+-')) THEN {value} END"""
-
-    def _select(
-        self, file: IO[bytes], text: bytes, outputs: Sequence[str], number_type: str = "VARCHAR"
-    ) -> list[Any]:
+    def _run(self, query: str, types: Sequence[str]) -> list[Any]:
         parameters = {
-            "path": path_of(file),
-            "columns": {f"c{i}": "VARCHAR" if r.is_text else number_type for i, r in enumerate(self.rules)},
-            "separator": self.separator,
-            "markers": self.markers,
-            "size": len(text) + 16,
+            "path": path_of(self.file),
+            "columns": {f"c{index}": name for index, name in enumerate(types)},
+            "separator": self.parser.separator,
+            "markers": self.parser.markers,
+            "size": self.size + 16,
         }
-        return engine.select(outputs, _READ_CSV, parameters)
+        return engine.fetch(query, parameters)
+
+
+def _text(mark: Mark | None) -> str:
+    return respelled("cell", mark) if mark == "," else "cell"
+
+
+def _number(mark: Mark | None) -> str:
+    """SQL that gives NaN for a missing cell and NULL for one that is no number. Cheap tries come first."""
+    plain = "CASE WHEN NOT contains(cell, '.') THEN replace(cell, ',', '.') END" if mark == "," else "cell"
+    return f"""CASE WHEN cell IS NULL OR NOT (contains(cell, '_') OR contains(cell, '+-')) THEN coalesce(
+        TRY_CAST({plain} AS DOUBLE),
+        CASE WHEN cell IS NULL OR list_contains($markers, trim(cell)) THEN 'NaN'::DOUBLE END,
+        TRY_CAST({"cell" if mark is None else respelled("cell", mark)} AS DOUBLE)
+    ) END"""
 
 
 def _has_false_numbers(text: bytes) -> bool:

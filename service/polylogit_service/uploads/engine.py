@@ -1,9 +1,10 @@
 """DuckDB, and its results as core columns. Users' text reaches it only in files and bound parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +29,7 @@ def _database() -> "DuckDBPyConnection":
 
     database = duckdb.connect(
         config={
+            "async_threads": 0,
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "disable_database_invalidation": True,  # one damaged file must not end all later reads
@@ -38,7 +40,9 @@ def _database() -> "DuckDBPyConnection":
             "threads": 1,  # the training pool and Dask decide how many cores are in use
         }
     )
-    # The page index lies outside the byte ranges that are fetched from a bucket.
+    # Prefetching loads a whole row group for every block of it, and the page index lies outside the byte
+    # ranges that are fetched from a bucket. Neither can be set before the Parquet reader is loaded.
+    database.execute("SET GLOBAL disable_parquet_prefetching = true")
     database.execute("SET GLOBAL parquet_use_page_index = false")
     return database
 
@@ -59,11 +63,10 @@ def cursor() -> Iterator["DuckDBPyConnection"]:
         raise Rejected from None
 
 
-def select(expressions: Sequence[str], source: str, parameters: dict[str, Any]) -> list[Any]:
-    """One array for each expression, masked where it is NULL."""
-    outputs = ", ".join(f"{expression} AS out{index}" for index, expression in enumerate(expressions))
+def fetch(query: str, parameters: dict[str, Any]) -> list[Any]:
+    """One array for each column of the result, masked where it is NULL."""
     with cursor() as connection:
-        return list(connection.execute(f"SELECT {outputs} FROM {source}", parameters).fetchnumpy().values())
+        return list(connection.execute(query, parameters).fetchnumpy().values())
 
 
 def column_of(array: Any) -> Column:
@@ -76,18 +79,25 @@ def column_of(array: Any) -> Column:
 
 
 def joined(blocks: Iterator[Table]) -> Table:
-    """Consecutive blocks as one table. Each column's parts are freed as it is joined."""
+    """Consecutive blocks as one table. Numbers go into buffers that grow, so they are never held twice."""
     first = next(blocks, None)
     if first is None:
         raise no_rows()
-    parts = [[column] for column in first.columns]
-    for block in blocks:
-        for earlier, column in zip(parts, block.columns, strict=True):
-            earlier.append(column)
-    if len(parts[0]) == 1:
-        return first
-    columns = [stack_columns(parts.pop()) for _ in first.columns][::-1]
+    numbers = [bytearray() for _ in first.columns]
+    others: list[list[Column]] = [[] for _ in first.columns]  # from a column's first block of cells on
+    for block in chain([first], blocks):
+        for buffer, parts, column in zip(numbers, others, block.columns, strict=True):
+            if isinstance(column, Numbers) and not parts:
+                buffer += column.values.data
+            else:
+                parts.append(column)
+    columns = list(map(_joined_column, numbers, others))
     return replace(first, columns=columns, positions=range(len(columns[0])))
+
+
+def _joined_column(numbers: bytearray, others: list[Column]) -> Column:
+    parts = [Numbers(np.frombuffer(numbers)), *others] if numbers else others
+    return parts[0] if len(parts) == 1 else stack_columns(parts)
 
 
 def check_width(width: int) -> None:

@@ -73,7 +73,8 @@ def read_heading(source: Source, hints: Hints) -> Heading:
         data, skipped = rows[len(above) + 1 :], header.last_line
         width = min(len(header.cells), max(row.reach for row in [header, *data]))
     else:
-        above = list(takewhile(lambda row: _is_title(row, rows[-1], hints), rows))
+        typical = next(row for row in reversed(rows) if len(row.cells) == usual)
+        above = list(takewhile(lambda row: _is_title(row, typical, hints), rows))
         data = rows[len(above) :]
         skipped, width = data[0].line - 1, _unnamed_width(data, usual, hints)
     return Heading(
@@ -139,14 +140,11 @@ def _names_in(row: Row, hints: Hints) -> int:
     return sum(not _is_value(name, hints) for name in found)  # a level may be spelt like a column's name
 
 
-def _is_title(row: Row, last: Row, hints: Hints) -> bool:
-    """With no header to go by: a lone piece of text that is narrower than the rows, or stands over numbers."""
-    is_lone_text = (
-        row.reach == 1 < last.reach and _is_words(row, hints) and not hints.is_missing(row.cells[0])
-    )
-    return is_lone_text and (
-        len(row.cells) < len(last.cells) or (last.reach > 2 and is_number(last.cells[0]))
-    )
+def _is_title(row: Row, typical: Row, hints: Hints) -> bool:
+    """With no header to go by: a lone piece of text, narrower than the rows or standing over numbers."""
+    if not row.reach == 1 < typical.reach or not _is_words(row, hints) or hints.is_missing(row.cells[0]):
+        return False
+    return len(row.cells) < len(typical.cells) or (typical.reach > 2 and is_number(typical.cells[0]))
 
 
 def _is_words(row: Row, hints: Hints) -> bool:

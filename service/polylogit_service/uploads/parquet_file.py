@@ -59,8 +59,7 @@ class ParquetParser:
         with source.on_disk(span, self.footer) as file, _damage_reported():
             for start in rows[::step]:
                 stop = min(start + step, rows.stop)
-                within = f"{self._scan()} WHERE file_row_number >= {start} AND file_row_number < {stop}"
-                arrays = engine.select(outputs, within, {"path": path_of(file)})
+                arrays = self._select(file, outputs, f"file_row_number BETWEEN {start} AND {stop - 1}")
                 if len(arrays[0]) != stop - start:
                     raise engine.Rejected
                 yield Table(
@@ -73,18 +72,22 @@ class ParquetParser:
         if not sums:
             return 0
         with source.on_disk((0, source.size)) as file, _damage_reported():
-            totals = engine.select(sums, self._scan(), {"path": path_of(file)})
+            totals = self._select(file, sums, "true")
         return int(sum(np.ma.filled(total, 0)[0] for total in totals))
 
-    def _scan(self) -> str:
-        return f"{_READ_PARQUET} AS file({', '.join(f'c{index}' for index in range(len(self.kinds)))})"
+    def _select(self, file: IO[bytes], outputs: Sequence[str], where: str) -> list[Any]:
+        """The file's columns are renamed c0, c1, and so on, which keeps their names out of the SQL."""
+        selected = ", ".join(f"{output} AS out{index}" for index, output in enumerate(outputs))
+        names = ", ".join(f"c{index}" for index in range(len(self.kinds)))
+        query = f"SELECT {selected} FROM {_READ_PARQUET} AS file({names}) WHERE {where}"
+        return engine.fetch(query, {"path": path_of(file)})
 
 
 def is_parquet(source: Source) -> bool:
     return source.read(0, min(4, source.size)) == b"PAR1"
 
 
-def read(source: Source, hints: Hints, max_unpacked_bytes: int) -> Table:
+def read_parquet(source: Source, hints: Hints, max_unpacked_bytes: int) -> Table:
     parser, groups = read_footer(source, hints)
     if not groups:
         raise engine.no_rows()

@@ -116,7 +116,7 @@ def _split(text: bytes, first_line: int, separator: str) -> list[bytes]:
 
 def _line_numbers(records: list[bytes], first_line: int) -> Ints:
     heights = np.array([record.count(b"\n") + 1 for record in records])
-    return first_line + np.cumsum(heights) - heights
+    return np.asarray(first_line + np.cumsum(heights) - heights)
 
 
 def decode(raw: bytes, first_line: int) -> str:
