@@ -83,7 +83,7 @@ def _from_bytes(tensor: InputTensor, raw: memoryview) -> NDArray[Any]:
     cells = np.frombuffer(raw, dtype)
     if dtype.kind == "f":
         with np.errstate(invalid="ignore"):  # adding makes a signalling NaN quiet, and so merely missing
-            return np.add(cells, 0.0, out=np.empty(len(cells)), dtype=np.float64)
+            cells = np.add(cells, 0.0, dtype=np.float64)
     return cells.astype(bool) if tensor.datatype == "BOOL" else cells
 
 
