@@ -85,8 +85,8 @@ def main() -> None:
             fastest = min(times, key=times.__getitem__)
             ratios.append(times[fastest] / ours)
             print(
-                f"| {n_rows:,} × {n_columns} | {degree} | {n_classes} | {correlation:g} | {ours * 1e3:.1f} ms "
-                f"| {fastest}, {times[fastest] * 1e3:.1f} ms | {ratios[-1]:.1f}× |",
+                f"| {n_rows:,} × {n_columns} | {degree} | {n_classes} | {correlation:g} "
+                f"| {ours * 1e3:.1f} ms | {fastest}, {times[fastest] * 1e3:.1f} ms | {ratios[-1]:.1f}× |",
                 flush=True,
             )
     print(f"\ngeometric mean {geometric_mean(ratios):.2f}×; least {min(ratios):.2f}×")

@@ -1,4 +1,4 @@
-"""Test log loss and training time with no options, beside scikit-learn, on the files in POLYLOGIT_TEST_DATA."""
+"""Test log loss and training time with no options, beside scikit-learn, on POLYLOGIT_TEST_DATA."""
 
 import os
 import time
@@ -109,9 +109,7 @@ def main() -> None:
     worse = table.index[(table.loss_ratio > 1.03) & (table.polylogit - table.grid > 0.005)]
     print(f"\nmedian loss ÷ grid {table.loss_ratio.median():.3f}; worse by over 3% and 0.005: {list(worse)}")
     print(f"median speed ÷ grid {table.speed_ratio.median():.1f}×; least {table.speed_ratio.min():.1f}×")
-    print(
-        f"validation within two combined standard errors of the test loss in {table.covered.mean():.0%} of runs"
-    )
+    print(f"validation within two combined standard errors of the test in {table.covered.mean():.0%} of runs")
 
 
 if __name__ == "__main__":

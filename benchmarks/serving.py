@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -71,7 +72,7 @@ def running(command, first_call):
     arguments = command(port)
     started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(arguments, env=os.environ | ONE_THREAD, **quiet) as process:
+    with subprocess.Popen(arguments, env=os.environ | ONE_THREAD, start_new_session=True, **quiet) as process:
         try:
             url = f"http://127.0.0.1:{port}"
             while ask(url, first_call) is None:
@@ -79,7 +80,7 @@ def running(command, first_call):
                 time.sleep(0.005)
             yield Running(url, process.pid, time.perf_counter() - started)
         finally:
-            process.terminate()
+            os.killpg(process.pid, signal.SIGKILL)  # MLServer with workers can hang on SIGTERM
 
 
 def ask(url, call):

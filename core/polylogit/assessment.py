@@ -117,7 +117,7 @@ def _held_out_scores(
 
 
 def _std_errors(model: Model, problem: Problem, solution: Solution) -> tuple[tuple[float, ...], ...]:
-    """From the inverse of the observed information, carried to the units and reference class of the report."""
+    """From the inverse of the observed information, in the units and reference class of the report."""
     objective, scaler = problem.objective, problem.scaler
     hessian = objective.at(solution.theta, np.float64).hessian
     assert hessian is not None

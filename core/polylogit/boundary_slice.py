@@ -17,7 +17,6 @@ from polylogit.options import without_effect
 from polylogit.table import Table
 
 _PADDING = 0.08  # of the training range, on each side
-_FAR = 0.5  # likewise
 # Limits on an axis, within which float64 still tells neighbouring grid points apart and can subtract them.
 _LARGEST, _NARROWEST, _FINEST_SHARE = 1e280, 1e-280, 1e-12
 
@@ -74,7 +73,7 @@ class Slice:
         far = [
             number.name
             for number, values in zip(encoder.numbers, shown, strict=True)
-            if (abs(values.clip(number.low, number.high) - values) > _FAR * _span(number)).any()
+            if ((values < number.widened()[0]) | (values > number.widened()[1])).any()
         ]
         if far:
             message = (
@@ -146,12 +145,8 @@ def _checked(feature: Feature, value: Cell | None) -> Cell | None:
     return number
 
 
-def _span(feature: NumberFeature) -> float:
-    return feature.high - feature.low or abs(feature.high) or 1.0
-
-
 def _padded(feature: NumberFeature) -> tuple[float, float]:
-    padding = max(_PADDING * _span(feature), _FINEST_SHARE * abs(feature.high))
+    padding = max(_PADDING * feature.span, _FINEST_SHARE * abs(feature.high))
     return feature.low - padding, feature.high + padding
 
 

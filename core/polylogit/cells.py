@@ -17,7 +17,7 @@ _FRACTION = re.compile(r"[+-]?(0|[1-9]\d*)?\.\d+", re.ASCII)
 
 def fold(text: str) -> str:
     """The form in which names and levels are compared, whatever their outer spaces, case or Unicode form."""
-    return unicodedata.normalize("NFC", text.strip().casefold())
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def as_number(cell: Cell) -> float | None:

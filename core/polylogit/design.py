@@ -10,9 +10,8 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from polylogit.arrays import Floats, Ints, chunks
+from polylogit.arrays import Floats, Ints, Precision, chunks
 from polylogit.dataset import Dataset, InMemory, Sums
 from polylogit.encoding import Encoder
 from polylogit.examples import Batch
@@ -37,7 +36,7 @@ class Expanded:
     def correlate(self, residuals: Floats) -> Floats:
         return residuals @ self.terms.T
 
-    def scaled_terms(self, dtype: DTypeLike) -> Floats:
+    def scaled_terms(self, dtype: Precision) -> Floats:
         return self.terms.astype(dtype, copy=False)
 
 
@@ -60,8 +59,9 @@ class Factored:
     def correlate(self, residuals: Floats) -> Floats:
         return self.scaler.unfold(residuals.sum(axis=1), self.polynomial.correlate(residuals, self.lower))
 
-    def scaled_terms(self, dtype: DTypeLike) -> Floats:
-        terms = np.empty((1 + self.polynomial.n_terms, len(self.labels)))
+    def scaled_terms(self, dtype: Precision) -> Floats:
+        working = dtype if self.scaler.suits_float32 else np.float64
+        terms = np.empty((1 + self.polynomial.n_terms, len(self.labels)), working)
         terms[1 : 1 + len(self.lower)] = self.lower
         self.polynomial.expand(terms[1:], built=len(self.lower))
         return self.scaler.apply(terms).astype(dtype, copy=False)

@@ -129,8 +129,8 @@ def _check_separation(problem: Problem, theta: Floats) -> list[Notice]:
     leading = np.flatnonzero(sizes >= 0.1 * sizes.max())
     columns = listing(_columns_of(problem, (1 + leading[np.argsort(-sizes[leading])]).tolist()))
     message = (
-        f"Some or all rows of a class are perfectly separated from the rest by {columns}, so the coefficients "
-        "have no finite optimum and those probabilities are overconfident; use penalty l2."
+        f"Some or all rows of a class are perfectly separated from the rest by {columns}, so the "
+        "coefficients have no finite optimum and those probabilities are overconfident; use penalty l2."
     )
     return [Notice("separation", message)]
 

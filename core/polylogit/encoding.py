@@ -16,7 +16,7 @@ AVERAGE_LEVEL = -1
 SQUASH_LIMIT = 2.0  # bounded scaling maps z to 2·tanh(z/2), which is nearly z within one deviation
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # not frozen, which would slow every one-row prediction
 class Values:
     """Rows read by a model's schema, one feature a row of each array.
 
@@ -31,7 +31,8 @@ class Values:
         return int(self.numbers.shape[1])
 
     def take(self, rows: slice | Ints | Mask) -> "Values":
-        return Values(self.numbers[:, rows], self.levels[:, rows], self.complete)
+        levels = self.levels[:, rows] if len(self.levels) else self.levels
+        return Values(self.numbers[:, rows], levels, self.complete)
 
 
 @dataclass(frozen=True)

@@ -26,18 +26,19 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __add__(self, other: "Examples") -> "Examples":
-        return Examples(
-            stack_tables([self.table, other.table]),
-            np.concatenate([self.labels, other.labels]),
-            np.concatenate([self.weights, other.weights]),
-        )
-
     def where(self, kept: Mask) -> "Examples":
         if kept.all():
             return self
         rows = np.flatnonzero(kept)
         return Examples(self.table.take(rows), self.labels[rows], self.weights[rows])
+
+
+def stack_examples(parts: Sequence[Examples]) -> Examples:
+    return Examples(
+        stack_tables([part.table for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+    )
 
 
 @dataclass(frozen=True, eq=False)

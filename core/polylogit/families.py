@@ -14,17 +14,20 @@ import numpy as np
 from polylogit.arrays import Floats, Ints
 
 _MAX_EXPONENT = 700.0
+_SIGNS = np.array([1.0, -1.0])
 
 
 def sigmoid(scores: Floats) -> Floats:
-    odds = np.exp(np.minimum(scores, _MAX_EXPONENT))
-    return np.divide(odds, odds + 1, out=odds)
+    odds: Floats = np.exp(np.minimum(scores, _MAX_EXPONENT))
+    odds /= odds + 1.0
+    return odds
 
 
 def softmax(scores: Floats) -> Floats:
     """Along the first axis."""
-    odds = np.exp(scores - scores.max(axis=0))
-    return np.divide(odds, odds.sum(axis=0), out=odds)
+    odds: Floats = np.exp(scores - scores.max(axis=0))
+    odds /= odds.sum(axis=0)
+    return odds
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,13 @@ class Binomial:
 
     def loss(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
         """Each row's loss, and its derivative by the scores."""
-        signs = 1.0 - 2.0 * labels
+        signs = _SIGNS.take(labels)
         against = scores[0] * signs  # the log odds of the wrong class
         odds = np.exp(np.minimum(against, _MAX_EXPONENT))
-        losses = np.maximum(np.log1p(odds), against)
+        total = odds + 1
         signs *= odds
-        signs /= odds + 1
-        return losses, signs[None]
+        signs /= total
+        return np.maximum(np.log(total), against), signs[None]
 
     def curvature(self, scores: Floats) -> Floats:
         """The second derivatives, of shape (n_scores, n_scores, rows)."""
@@ -72,7 +75,7 @@ class Multinomial:
         shifted -= shifted.max(axis=0)
         residuals = np.exp(shifted)
         total = residuals.sum(axis=0)
-        residuals /= total
+        residuals *= 1 / total
         own = labels * len(labels) + np.arange(len(labels))
         residuals.ravel()[own] -= 1
         return np.log(total) - shifted.ravel()[own], self._basis.T @ residuals

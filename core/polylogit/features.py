@@ -18,6 +18,14 @@ class NumberFeature:
     missing_share: float = 0.0
     type: Literal["number"] = "number"
 
+    @property
+    def span(self) -> float:
+        return self.high - self.low or abs(self.high)
+
+    def widened(self, share: float = 0.5) -> tuple[float, float]:
+        """The training range and a share of it on each side. Past the default, a value is far outside."""
+        return self.low - share * self.span, self.high + share * self.span
+
 
 @dataclass(frozen=True)
 class CategoryFeature:

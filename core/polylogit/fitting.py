@@ -8,7 +8,7 @@ from polylogit.arrays import Floats
 from polylogit.dataset import InMemory
 from polylogit.design import Expanded
 from polylogit.loss import Objective
-from polylogit.options import Options, Solver
+from polylogit.options import DEFAULT_LEARNING_RATE, Options, Solver
 from polylogit.problem import Problem
 from polylogit.sample import Sample
 from polylogit.solvers import dual
@@ -16,8 +16,6 @@ from polylogit.solvers.descent import Goal, Solution
 from polylogit.solvers.gradient_descent import gradient_descent
 from polylogit.solvers.lbfgs import lbfgs
 from polylogit.solvers.newton import newton
-
-DEFAULT_LEARNING_RATE = 0.1
 
 NEWTON_UNKNOWNS = 2_500  # beyond this, L-BFGS is usually the quicker
 MAX_NEWTON_UNKNOWNS = 6_000  # a Hessian of 290 MB, of which a few are alive at once
@@ -68,7 +66,7 @@ def rough_goal(objective: Objective, nats: float) -> Goal:
 
 
 def _solver_tol(problem: Problem, tol: float) -> float:
-    """The bound in the solver's coordinates that keeps the gradient as fitted within `tol`, rounding allowing."""
+    """The bound in the solver's coordinates that keeps the gradient as fitted within `tol`, if it can."""
     offset, scale = problem.moments.as_fitted(problem.basis.encoder)
     size = float(((np.abs(problem.moments.mean - offset) + problem.moments.deviation) / scale).max())
     return max(tol / max(size, 1.0), min(tol, 1e-11))

@@ -97,7 +97,7 @@ def _type_of(column: Column, name: str, table: Table) -> Literal["number", "cate
 
 
 def _is_meant_as_numbers(cells: Cells) -> bool:
-    """Whether any other text is a stray, unlike "3+" beside 0, 1 and 2, or codes that are often all digits."""
+    """Whether any other text is a stray, unlike "3+" beside 0, 1 and 2, or codes of digits and letters."""
     is_number = np.array([as_number(value) is not None for value in cells.values], dtype=bool)
     counts = cells.counts()
     numbers, strays = counts[is_number].sum(), counts[~is_number].sum()

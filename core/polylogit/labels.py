@@ -50,6 +50,11 @@ def classes_of(
     return tuple(classes), notices
 
 
+def rows_by_class(counts: Counter[tuple[type, Cell]], classes: Sequence[Cell]) -> Floats:
+    labels = label_indexes(Cells(np.arange(len(counts)), [value for _, value in counts]), classes)
+    return np.bincount(labels, list(counts.values())).astype(np.float64)
+
+
 def _typed(values: Sequence[Cell], textual: bool) -> Sequence[Cell]:
     texts = [as_text(value) for value in values]
     kinds = {type(value) if isinstance(value, bool | str) else int for value in values}
@@ -69,7 +74,7 @@ def _typed(values: Sequence[Cell], textual: bool) -> Sequence[Cell]:
         examples = list({type(value): value for value in values}.values())
         raise InvalidInput(
             "mixed_labels",
-            f"The labels mix types ({listing(examples)}); make them all integers, all strings or all booleans.",
+            f"The labels mix types ({listing(examples)}); use only integers, strings or booleans.",
         )
     return [value.strip() if isinstance(value, str) else as_text(value) for value in values]
 

@@ -8,16 +8,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
-from polylogit.arrays import Floats, chunks
+from polylogit.arrays import Floats, Precision, chunks
 from polylogit.dataset import Dataset, InMemory, Sums
 from polylogit.design import Chunk, Expanded
 from polylogit.families import Family
-
-Precision: TypeAlias = type[np.float32] | type[np.float64]
 
 _NEGLIGIBLE_CURVATURE = 1e-18  # smaller weights would make subnormal float32 products, which are very slow
 

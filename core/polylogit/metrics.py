@@ -150,4 +150,4 @@ def _auc(scores: Floats, is_positive: Mask, weights: Floats) -> float | None:
     """The chance that a positive row outranks a negative one, with ties counted as half."""
     _, ranks = np.unique(scores, return_inverse=True)
     positive, negative = np.bincount(ranks, weights * is_positive), np.bincount(ranks, weights * ~is_positive)
-    return _ratio(positive @ (np.cumsum(negative) - negative / 2), positive.sum() * negative.sum())
+    return _ratio(float(positive @ (np.cumsum(negative) - negative / 2)), positive.sum() * negative.sum())

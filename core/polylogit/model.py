@@ -89,8 +89,11 @@ class Model:
     def probabilities(self, reading: Reading) -> Floats:
         """Of shape (rows, classes). Memory beyond the result does not grow with the rows."""
         values = reading.values
+        runs = chunks(len(values), self._width)
+        if len(runs) == 1:
+            return np.ascontiguousarray(self.link(self.scores(values)).T)
         result = np.empty((len(values), len(self.classes)))
-        for rows in chunks(len(values), self._width):
+        for rows in runs:
             result[rows] = self.link(self.scores(values.take(rows))).T
         return result
 

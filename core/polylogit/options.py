@@ -13,6 +13,8 @@ Scaling: TypeAlias = Literal["standard", "bounded", "terms", "none"]
 Penalty: TypeAlias = Literal["l2", "none"]
 Solver: TypeAlias = Literal["auto", "newton", "lbfgs", "gradient_descent"]
 
+DEFAULT_LEARNING_RATE = 0.1
+
 # Wide enough for any real use, and narrow enough that no power of them overflows.
 _RANGES = {
     "C": (1e-12, 1e15),

@@ -107,10 +107,10 @@ class Polynomial:
     def evaluate(self, factored: tuple[Floats, Floats | None], lower: Floats) -> Floats:
         """weights @ terms, from the first `n_lower` terms alone."""
         weights, top = factored
-        scores: Floats = weights @ lower
+        scores: Floats = weights.dot(lower)  # costs less than @ on a single row
         if top is not None:
             inputs = lower[: len(self.partners)]
-            cofactors = (top @ lower[self._top[0]]).reshape(-1, *inputs.shape)
+            cofactors = top.dot(lower[self._top[0]]).reshape(-1, *inputs.shape)
             scores += np.einsum("sin,in->sn", cofactors, inputs)
         return scores
 

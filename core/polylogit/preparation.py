@@ -15,12 +15,20 @@ from polylogit.errors import InvalidInput, LimitExceeded, Notice, quote
 from polylogit.examples import Batch, Examples, read_weights, split_labels
 from polylogit.features import Dropped, Feature, Layout, NumberFeature
 from polylogit.inference import STRAY_REMEDY, Role, infer_roles
-from polylogit.labels import UNLABELLED, class_weights, classes_of, count_labels, decision_rule, label_indexes
+from polylogit.labels import (
+    UNLABELLED,
+    class_weights,
+    classes_of,
+    count_labels,
+    decision_rule,
+    label_indexes,
+    rows_by_class,
+)
 from polylogit.limits import Limits
 from polylogit.options import Options
 from polylogit.reading import gather
 from polylogit.sample import Sample
-from polylogit.sampling import TestSplit, draw
+from polylogit.sampling import TestSplit, draw, draw_streamed
 from polylogit.summaries import category_feature, number_feature, summarise
 from polylogit.table import Cells, Column, Matrix, Numbers, Table
 
@@ -63,7 +71,10 @@ def prepare(
     classes, warnings = classes_of(counts, y is None and n_textual > 0, limits.max_classes)
     decision_rule(classes, options.threshold, options.positive_class)  # refuses them before the work is done
     examples = labelled.map(partial(_examples, classes=classes))
-    survey = _survey(examples, options.seed)
+    if isinstance(examples, InMemory):
+        survey = examples.block
+    else:
+        survey = draw_streamed(examples, rows_by_class(counts, classes), SURVEY_ROWS, options.seed)
 
     layout, reserved = _layout(survey.table, target, options)
     if (
@@ -83,7 +94,7 @@ def prepare(
         train, test = train.map(split.train), train.map(split.test)
 
     class_rows, class_totals, *summaries = train.blocks.sum(partial(summarise, n_classes=len(classes)))
-    drawn = draw(train.survey, SAMPLE_ROWS, options.seed).examples
+    drawn = draw(train.survey, SAMPLE_ROWS, options.seed)
     features: dict[int, Feature] = {}
     for index, (role, summary, column) in enumerate(zip(roles, summaries, drawn.table.columns, strict=True)):
         if isinstance(column, Numbers):
@@ -155,12 +166,6 @@ def _examples(block: tuple[Table, Cells, Floats], classes: Sequence[Cell]) -> Ex
     table, cells, weights = block
     labels = label_indexes(cells, classes)
     return Examples(table, labels, weights).where(labels != UNLABELLED)
-
-
-def _survey(examples: Dataset[Examples], seed: int) -> Examples:
-    if isinstance(examples, InMemory):
-        return examples.block
-    return examples.sum(partial(draw, size=SURVEY_ROWS, seed=seed)).examples
 
 
 def _layout(table: Table, target: str | None, options: Options) -> tuple[Layout, list[int]]:

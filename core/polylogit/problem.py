@@ -64,7 +64,7 @@ class Basis:
 
     @cached_property
     def _rarity(self) -> Floats:
-        """Standardising stretches a rare level's indicator and so frees it from the penalty. This undoes that."""
+        """Undoes how standardising stretches a rare level's indicator, which frees it from the penalty."""
         if self.encoder.scaling == "none":
             return np.ones(self.polynomial.n_terms)
         rarity = np.empty((self.polynomial.n_terms, 1))

@@ -14,11 +14,11 @@ from polylogit.errors import InvalidInput, Notice, listing, quote
 from polylogit.features import CategoryFeature, Layout, NumberFeature
 from polylogit.table import Column, Matrix, Table
 
-_FAR = 0.5  # a value is far outside once it misses the training range by this share of the range
 _MAX_NOTICES = 10
+_NO_LEVELS = np.empty((0, 0), np.int16)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Reading:
     values: Values
     warnings: list[Notice]
@@ -36,8 +36,7 @@ class Reader:
 
     def read(self, table: Table) -> Reading:
         if isinstance(table.columns, Matrix) and self._is_ready(table.columns.values, table.header):
-            numbers = table.columns.values.T
-            return Reading(Values(numbers, np.empty((0, len(table)), np.intp), True), [])
+            return Reading(Values(table.columns.values.T, _NO_LEVELS, True), [])
         warnings: list[Notice] = []
         numbers_read, levels_read = [], []
         for feature, index in zip(self.encoder.features, self._match(table), strict=True):
@@ -50,7 +49,7 @@ class Reader:
 
     def reach(self, feature: NumberFeature) -> tuple[float, float]:
         """The bounds that values are held within, so distant that they only keep powers from overflowing."""
-        return _widened(feature, 10 ** (100 / self.degree))
+        return feature.widened(10 ** (100 / self.degree))
 
     def _is_ready(self, matrix: Floats, header: Sequence[str] | None) -> bool:
         """Whether the matrix holds the features in order, with nothing to fill in, refuse or warn of."""
@@ -60,7 +59,7 @@ class Reader:
             return False
         low, high = self._usual_range
         for rows in chunks(*matrix.shape):
-            part = matrix[rows]
+            part = np.ascontiguousarray(matrix[rows].T)  # numpy is slow over short last axes
             if np.count_nonzero((part >= low) & (part <= high)) < part.size:
                 return False
         return True
@@ -69,8 +68,8 @@ class Reader:
     def _usual_range(self) -> tuple[Floats, Floats] | None:
         if self.encoder.categories or any(as_number(text) is not None for text in self.na_values):
             return None
-        low, high = np.array([_widened(number, _FAR) for number in self.encoder.numbers]).T.copy()
-        return low, high
+        low, high = np.array([number.widened() for number in self.encoder.numbers]).T
+        return low[:, None], high[:, None]
 
     @cached_property
     def _names(self) -> list[str]:
@@ -95,7 +94,7 @@ class Reader:
                 if table.omitted and index in table.omitted:
                     raise InvalidInput(
                         "missing_column",
-                        f"Row {table.omitted[index] + 1} has no {quote(name)}; add it, as null if it is unknown.",
+                        f"Row {table.omitted[index] + 1} has no {quote(name)}; add it, if only as null.",
                     )
             return indexes
         width = len(table.columns)
@@ -117,15 +116,16 @@ class Reader:
         self, feature: NumberFeature, column: Column, table: Table, warnings: list[Notice]
     ) -> Floats:
         values = read_numbers(column, feature.name, table, "correct it or leave the cell empty")
-        low, high = _widened(feature, _FAR)
+        low, high = feature.widened()
         if not np.count_nonzero(is_far := (values < low) | (values > high)):
             return values
         rows = np.flatnonzero(is_far)
         warnings.append(
             Notice(
                 "out_of_range",
-                f"{quote(feature.name)} is far outside the training data ({feature.low:g} to {feature.high:g}) "
-                f"in {row_list(table, rows)}, such as {values[rows[0]]:g}; the prediction is an extrapolation.",
+                f"{quote(feature.name)} is far outside the training data "
+                f"({feature.low:g} to {feature.high:g}) in {row_list(table, rows)}, "
+                f"such as {values[rows[0]]:g}; the prediction is an extrapolation.",
             )
         )
         return np.clip(values, *self.reach(feature))
@@ -151,11 +151,6 @@ def _levels(feature: CategoryFeature, column: Column, table: Table, warnings: li
             )
         )
     return levels
-
-
-def _widened(feature: NumberFeature, share: float) -> tuple[float, float]:
-    margin = share * (feature.high - feature.low or abs(feature.high))
-    return feature.low - margin, feature.high + margin
 
 
 def _brief(warnings: list[Notice]) -> list[Notice]:

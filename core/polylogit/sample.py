@@ -13,7 +13,7 @@ from polylogit.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows as they were drawn, as read (`drawn`) and as they arrived (`table`), from a table of `class_rows`."""
+    """Rows as read (`drawn`) and as they arrived (`table`). `class_rows` counts the whole table."""
 
     drawn: Batch
     table: Table

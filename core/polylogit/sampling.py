@@ -6,20 +6,23 @@ Every row gets a priority, a hash of its position and the seed. A sample is the 
 import math
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polylogit.arrays import Ints, Mask
+from polylogit.arrays import Floats, Ints, Mask
 from polylogit.cells import as_key
+from polylogit.dataset import Streamed, Sums
 from polylogit.errors import InvalidInput
-from polylogit.examples import Examples
+from polylogit.examples import Examples, stack_examples
 from polylogit.table import Column, Numbers, Table
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
 _CLASS_SHARE = 0.02  # of a sample that each class is given, if it has the rows
+_SAFETY = 1.25  # over ten standard deviations of the number of rows that fall below a cut-off
 _COARSE_VALUES = 12
 
 
@@ -49,24 +52,22 @@ def lowest(priority: Hashes, labels: Ints, size: int) -> Mask:
     return chosen
 
 
-@dataclass(frozen=True)
-class Drawn:
-    """A sample of some blocks. Two add up to the sample of their blocks together."""
-
-    examples: Examples
-    size: int
-    seed: int
-
-    def __add__(self, other: "Drawn") -> "Drawn":
-        return draw(self.examples + other.examples, self.size, self.seed)
+def draw(examples: Examples, size: int, seed: int) -> Examples:
+    if len(examples) <= size:
+        return examples
+    return examples.where(lowest(priorities(examples.table.position_array(), seed), examples.labels, size))
 
 
-def draw(examples: Examples, size: int, seed: int) -> Drawn:
-    if len(examples) > size:
-        examples = examples.where(
-            lowest(priorities(examples.table.position_array(), seed), examples.labels, size)
-        )
-    return Drawn(examples, size, seed)
+def draw_streamed(blocks: Streamed[Examples], class_rows: Floats, size: int, seed: int) -> Examples:
+    """The same rows as `draw` takes from the whole table. Each block gives up only its likely members."""
+    shares = _SAFETY * np.maximum(size / class_rows.sum(), size * _CLASS_SHARE / class_rows)
+    (likely,) = blocks.sum(partial(_likely_members, shares, seed))
+    return draw(stack_examples(likely), size, seed)
+
+
+def _likely_members(shares: Floats, seed: int, examples: Examples) -> Sums:
+    priority = priorities(examples.table.position_array(), seed) / 2.0**64
+    return Sums([[examples.where(priority <= shares[examples.labels])]])
 
 
 def fingerprints(table: Table) -> Hashes:

@@ -1,6 +1,7 @@
 """The mean and deviation of every term, and the two sets of coordinates that they define."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,9 +22,16 @@ class Scaler:
     def apply(self, terms: Floats) -> Floats:
         """In place, on an array of shape (1 + terms, rows) whose first row is free."""
         terms[0] = self.constant
-        terms[1:] -= self.offset[:, None]
-        terms[1:] *= self.factor[:, None]
+        terms[1:] -= self.offset.astype(terms.dtype)[:, None]
+        terms[1:] *= self.factor.astype(terms.dtype)[:, None]
         return terms
+
+    @cached_property
+    def suits_float32(self) -> bool:
+        """Whether the unscaled terms are of moderate size and lose few digits to centring."""
+        factor = self.factor[self.factor > 0]
+        is_moderate = (factor > 1e-12) & (factor < 1e12)
+        return bool(is_moderate.all() and (np.abs(self.offset) * np.maximum(self.factor, 1e-12) < 30).all())
 
     def fold(self, theta: Floats) -> tuple[Floats, Floats]:
         """The intercepts and the weights on unscaled terms that give the same scores as `theta`."""

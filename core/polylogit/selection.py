@@ -72,7 +72,7 @@ def _earns_its_degree(trials: Trials, higher: Trial, lower: Trial) -> bool:
 def _risk(trial: Trial) -> float:
     """The out-of-sample loss, plus a margin for luck.
 
-    Of many candidates, the one with the least loss tends to be a flexible one that was lucky. Such models show
+    Of many candidates, the one with the least loss tends to be a flexible one that was lucky. That shows
     in a loss that rests on few rows, and in a wide gap between the losses in and out of sample.
     """
     return trial.loss + (trial.std_error or 0.0) + _OPTIMISM_CHARGE * trial.optimism

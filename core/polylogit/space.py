@@ -9,7 +9,7 @@ from polylogit.dataset import InMemory
 from polylogit.encoding import Encoder
 from polylogit.errors import InvalidInput, LimitExceeded, quote
 from polylogit.limits import Limits
-from polylogit.options import Options, without_effect
+from polylogit.options import DEFAULT_LEARNING_RATE, Options, Solver, without_effect
 from polylogit.preparation import Prepared
 from polylogit.problem import Basis, Form, Shrinkage
 
@@ -89,10 +89,12 @@ class Space:
         """The same model, with the options that cannot change it as they were at the start."""
         return choice.but(**{name: self.start.values[name] for name in self._without_effect(choice.form)})
 
-    def resolved(self, choice: Choice) -> Options:
+    def resolved(self, choice: Choice, solver: Solver) -> Options:
         """The options that fit this choice with no search."""
         options = self.options
-        chosen = choice.values | dict.fromkeys(self._without_effect(choice.form))
+        chosen: dict[str, Any] = choice.values | dict.fromkeys(self._without_effect(choice.form))
+        if solver == "gradient_descent":
+            chosen["learning_rate"] = options.learning_rate or DEFAULT_LEARNING_RATE
         if options.penalty == "none":
             chosen |= {
                 "C": "auto",
@@ -101,7 +103,7 @@ class Space:
                 "shrink_rare_levels": None,
             }
         weight_column = options.sample_weight if isinstance(options.sample_weight, str) else None
-        return replace(options, sample_weight=weight_column, **chosen)
+        return replace(options, solver=solver, sample_weight=weight_column, **chosen)
 
     def _without_effect(self, form: Form) -> dict[str, str]:
         """The options that cannot change a model of this form, each with the reason."""

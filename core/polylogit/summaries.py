@@ -120,7 +120,7 @@ def number_feature(
 
 
 def _tells_of_class(missing_rows: Floats, class_rows: Floats) -> bool:
-    """Whether being missing depends on the class: chi-squared two deviations above its mean, about p < 0.05."""
+    """Whether being missing depends on the class: chi-squared is two deviations above its mean."""
     if missing_rows.sum() < _MIN_MISSING_ROWS:
         return False
     share = missing_rows.sum() / class_rows.sum()

@@ -69,7 +69,7 @@ class Cells:
         if kept.all():
             return self
         codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[self.codes]
-        return Cells(codes, [self.values[index] for index in np.flatnonzero(kept)])
+        return Cells(codes, [self.values[index] for index in np.flatnonzero(kept).tolist()])
 
 
 Column: TypeAlias = Numbers | Cells
@@ -77,7 +77,7 @@ Column: TypeAlias = Numbers | Cells
 
 @dataclass(frozen=True, eq=False)
 class Matrix(Sequence[Column]):
-    """The columns of a float64 array of shape (rows, columns), which prediction reads without splitting it."""
+    """The columns of a float64 array of shape (rows, columns), which prediction reads as a whole."""
 
     values: Floats
 
@@ -100,7 +100,7 @@ class Matrix(Sequence[Column]):
         return columns
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Table:
     """Columns of equal length.
 

@@ -1,17 +1,17 @@
-"""Small matrices are quicker on one thread: numpy and scipy each have a pool, and the two spin against each other."""
+"""BLAS threads. numpy and scipy each have a pool, and on narrow matrices the two only slow each other."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import cache
 from importlib import import_module
 
 from threadpoolctl import ThreadpoolController
 
-_THREADED_FROM_CELLS = 2**24
+THREADED_FROM_TERMS = 1_000
 
 
-def threads_for(cells: int) -> AbstractContextManager[object]:
-    """Limits BLAS to one thread unless rows × terms is large."""
-    return nullcontext() if cells >= _THREADED_FROM_CELLS else _controller().limit(limits=1, user_api="blas")
+def one_thread() -> AbstractContextManager[object]:
+    limiter: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
+    return limiter
 
 
 @cache

@@ -1,6 +1,7 @@
 """From a table to a model: prepare, search, solve, diagnose and report."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -9,7 +10,7 @@ from polylogit.conversion import as_column, as_table
 from polylogit.dataset import InMemory, Streamed
 from polylogit.diagnosis import diagnose
 from polylogit.errors import InvalidInput, Notice
-from polylogit.fitting import DEFAULT_LEARNING_RATE, choose_solver, solve
+from polylogit.fitting import choose_solver, solve
 from polylogit.labels import orient
 from polylogit.leakage import check_leakage
 from polylogit.limits import Limits
@@ -21,7 +22,7 @@ from polylogit.selection import select
 from polylogit.solvers.descent import Solution
 from polylogit.space import Space
 from polylogit.table import Column, Table
-from polylogit.threads import threads_for
+from polylogit.threads import THREADED_FROM_TERMS, one_thread
 
 Progress: TypeAlias = Callable[[str, float], None]
 
@@ -60,29 +61,29 @@ def train(
     tell = progress or (lambda stage, share: None)
     if isinstance(data, Streamed) and not isinstance(options.sample_weight, str | None):
         raise InvalidInput("invalid_option", "sample_weight must name a column of the dataset.")
-    tell("reading", 0.0)
-    prepared = prepare(InMemory(data) if isinstance(data, Table) else data, y, target, options, limits)
-    space = Space(prepared, options, limits)
-    with threads_for(0):
+    with ExitStack() as threads:
+        threads.enter_context(one_thread())
+        tell("reading", 0.0)
+        prepared = prepare(InMemory(data) if isinstance(data, Table) else data, y, target, options, limits)
+        space = Space(prepared, options, limits)
         choice, candidates = select(space, lambda share: tell("searching", 0.1 + 0.5 * share))
 
-    tell("fitting", 0.6)
-    basis = space.basis(choice.form)
-    with threads_for(prepared.n_rows * basis.polynomial.n_terms):
+        tell("fitting", 0.6)
+        basis = space.basis(choice.form)
+        if basis.polynomial.n_terms >= THREADED_FROM_TERMS:
+            threads.close()
         problem = Problem.of(prepared, basis, conditioned=options.solver != "gradient_descent")
         problem = problem.penalised(choice.shrinkage)
-        resolved = replace(space.resolved(choice), solver=choose_solver(problem, options.solver))
-        if resolved.solver == "gradient_descent":
-            resolved = replace(resolved, learning_rate=options.learning_rate or DEFAULT_LEARNING_RATE)
+        resolved = space.resolved(choice, choose_solver(problem, options.solver))
         solution = solve(problem, prepared.sample, resolved)
         model = _model(prepared, problem, solution, resolved)
-        if options.solver == "newton" != resolved.solver:
-            model = replace(model, warnings=(*model.warnings, _NEWTON_GAVE_WAY))
-        if not report:
-            return model
-        tell("validating", 0.85)
-        findings = assess(model, prepared, problem, solution, candidates)
-    return replace(model, report=findings, warnings=(*model.warnings, *check_leakage(prepared)))
+        warnings = [_NEWTON_GAVE_WAY] if options.solver == "newton" != resolved.solver else []
+        findings = None
+        if report:
+            tell("validating", 0.85)
+            findings = assess(model, prepared, problem, solution, candidates)
+            warnings += check_leakage(prepared)
+    return replace(model, report=findings, warnings=(*model.warnings, *warnings))
 
 
 def _model(prepared: Prepared, problem: Problem, solution: Solution, options: Options) -> Model:

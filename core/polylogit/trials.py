@@ -115,7 +115,7 @@ class Trials:
     def _scores(self, choice: Choice, near: Trial | None) -> tuple[Floats, Floats]:
         """The rows' scores in sample and out of sample."""
         problem = self._problem(choice.form).penalised(
-            choice.shrinkage if choice.shrinkage.C < math.inf else replace(choice.shrinkage, C=_NO_PENALTY_C)
+            choice.shrinkage if math.inf > choice.shrinkage.C else replace(choice.shrinkage, C=_NO_PENALTY_C)
         )
         rows, objective, groups = problem.rows, problem.objective, self.sample.groups
         assert rows is not None

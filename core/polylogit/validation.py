@@ -28,7 +28,7 @@ def leave_one_out(
     """
     family, precision = objective.family, cheapest_precision(objective)
     factor, hessian, precision = factorise(objective, objective.at(theta, precision), precision)
-    inverse = (factor.inverse() / (objective.total_weight * expansion)).astype(precision)
+    inverse: Floats = (factor.inverse() / (objective.total_weight * expansion)).astype(precision)
     leverage = _leverage(rows.scaled_terms(precision), inverse) * _MAX_LEVERAGE
 
     scores = rows.scores(theta)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polylogit.arrays import Floats
-from polylogit.loss import Objective, Point, Precision
+from polylogit.arrays import Floats, Precision
+from polylogit.loss import Objective, Point
 
 _MEMORY = 30
 _SHORTEST_STEP = 1e-12
@@ -37,14 +37,12 @@ class Goal:
 
     @classmethod
     def of(cls, tol: float, max_iter: int) -> "Goal":
-        return cls(tol, (tol / 10) ** 2, max_iter)
+        return cls(tol, (tol / 20) ** 2, max_iter)
 
-    def is_met(self, point: Point, step: Floats) -> bool:
+    def is_met(self, point: Point, decrement: float) -> bool:
         steepest = steepness(point)
-        if steepest > self.tol:
-            return False
-        return -float(np.vdot(point.gradient, step)) <= self.decrement or steepest <= min(
-            self.tol * 1e-3, 1e-11
+        return steepest <= self.tol and (
+            decrement <= self.decrement or steepest <= min(self.tol * 1e-3, 1e-11)
         )
 
 
@@ -53,7 +51,7 @@ def steepness(point: Point) -> float:
 
 
 class Stall:
-    """Tells when neither the objective nor the gradient has improved for long, so that only rounding is left."""
+    """Tells when neither the objective nor the gradient has improved for long: only rounding is left."""
 
     def __init__(self) -> None:
         self._value = self._steepness = np.inf
@@ -107,7 +105,7 @@ def line_search(objective: Objective, start: Point, step: Floats, hessian: Preci
         if rise <= 1e-4 * length * slope:
             return point
         # Near the optimum the values drown in rounding, while slopes still tell.
-        if rise <= _ROUNDING * start.value and float(np.vdot(point.gradient, step)) <= -0.9 * slope:
+        if rise <= _ROUNDING * start.value + 1e-15 and float(np.vdot(point.gradient, step)) <= -0.9 * slope:
             return point
         parabola_minimum = -slope * length / (2 * (rise - slope * length))
         length *= min(max(0.1, parabola_minimum), 0.5)

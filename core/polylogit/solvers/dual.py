@@ -1,4 +1,4 @@
-"""With more terms than rows, the optimum lies in the span of the rows, which is the smaller space to solve in."""
+"""With more terms than rows, the optimum lies in the span of the rows, a smaller space to solve in."""
 
 from dataclasses import dataclass, replace
 

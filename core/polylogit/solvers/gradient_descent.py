@@ -18,7 +18,7 @@ def gradient_descent(objective: Objective, learning_rate: float, goal: Goal) -> 
         if np.abs(theta).max() > _DIVERGED:
             raise InvalidInput(
                 "diverged",
-                f"Gradient descent diverged in iteration {iteration}; lower learning_rate or choose another solver.",
+                f"Gradient descent diverged in iteration {iteration}; lower learning_rate.",
             )
         point = objective.at(theta)
     return Solution(point.theta, steepness(point) <= goal.tol, iteration)

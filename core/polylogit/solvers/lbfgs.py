@@ -1,5 +1,7 @@
 """L-BFGS, for problems too wide to hold a Hessian."""
 
+import numpy as np
+
 from polylogit.arrays import Floats
 from polylogit.loss import Objective
 from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search, steepness
@@ -14,7 +16,11 @@ def lbfgs(objective: Objective, start: Floats, goal: Goal) -> Solution:
     stall = Stall()
     for iteration in range(goal.max_iter + 1):
         step = corrections.step(point.gradient, rescale=True)
-        if goal.is_met(point, step) or iteration == goal.max_iter or stall.after(point):
+        if (
+            goal.is_met(point, -float(np.vdot(point.gradient, step)))
+            or iteration == goal.max_iter
+            or stall.after(point)
+        ):
             break
         if (reached := line_search(objective, point, step, None)) is None:
             break

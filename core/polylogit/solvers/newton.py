@@ -1,49 +1,70 @@
 """Damped Newton, computing a new Hessian only when it is worth its cost."""
 
+import math
+
 import numpy as np
 
-from polylogit.arrays import Floats
+from polylogit.arrays import Floats, Precision
 from polylogit.dataset import InMemory
-from polylogit.loss import Objective, Point, Precision
+from polylogit.loss import Objective, Point
 from polylogit.solvers.cholesky import Cholesky
 from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search, steepness
 
 _WEAKEST_FLOAT32_PIVOT = 1e-5
 _FLOAT32_FROM_PRODUCTS = 2e6
 _MOST_STEPS_PER_HESSIAN = 20
+_SETTLED = 3e-3  # a decrement below which the Hessian changes little on the way to the optimum
+_FRESH_SHRINKAGE = 1e-3  # what a step does to the decrement with such a Hessian
 
 
 def newton(objective: Objective, start: Floats, goal: Goal, hessian: Floats | None = None) -> Solution:
     """`hessian` may come from a like problem, such as a sample of the rows, to stand in at first."""
-    patience = _steps_per_hessian(objective)
+    price = _steps_per_hessian(objective)
     precision = cheapest_precision(objective)
-    point = objective.at(start, precision if hessian is None or patience == 1 else None)
+    if hessian is None or price == 1:
+        point = objective.at(start, precision)
+    else:
+        point, corrections = objective.at(start), Corrections(Cholesky.of(hessian, objective.ridge).solve)
     stall = Stall()
-    corrections, age = None, 0
+    decrement, age = math.nan, 0
     for iteration in range(goal.max_iter + 1):
         if point.hessian is not None:
             factor, hessian, precision = factorise(objective, point, precision)
             corrections, age = Corrections(factor.solve), 0
-        elif corrections is None and hessian is not None:
-            corrections, age = Corrections(Cholesky.of(hessian, objective.ridge).solve), 1
-        assert corrections is not None
         step = corrections.step(point.gradient)
-        if goal.is_met(point, step):
-            return Solution(point.theta, True, iteration, hessian)
+        previous, decrement = decrement, -float(np.vdot(point.gradient, step))
+        shrinkage = decrement / previous if 0 <= decrement < previous else 1.0
+        # The last step is too short to need checking, so it is taken without another pass over the rows.
+        if goal.is_met(point, decrement * shrinkage):
+            return Solution(point.theta + step, True, iteration, hessian)
         if iteration == goal.max_iter or stall.after(point):
             break
         age += 1
-        nearly_done = -(float(np.vdot(point.gradient, step)) ** 2) > -goal.decrement and age <= patience + 1
-        reached = line_search(
-            objective, point, step, precision if age >= patience and not nearly_done else None
-        )
+        refresh = _wants_hessian(age, price, decrement, shrinkage, goal)
+        reached = line_search(objective, point, step, precision if refresh else None)
         if reached is None:
             if point.hessian is not None:
                 break
             reached = objective.at(point.theta, precision)
-        corrections.learn(point, reached)
+        if reached.hessian is None:
+            corrections.learn(point, reached)
         point = reached
     return Solution(point.theta, steepness(point) <= goal.tol, iteration, hessian)
+
+
+def _wants_hessian(age: int, price: int, decrement: float, shrinkage: float, goal: Goal) -> bool:
+    """`age` steps have been taken with the present Hessian, and a new one costs as much as `price` steps."""
+
+    def steps_left(rate: float) -> float:
+        return math.log(max(goal.decrement, 1e-40) / max(decrement, 1e-40)) / math.log(
+            min(max(rate, 1e-40), 0.9)
+        )
+
+    if decrement > _SETTLED:
+        return age >= price
+    if age == 1:  # the last step says nothing of this Hessian
+        return price == 1 and decrement**2 > goal.decrement
+    return steps_left(shrinkage) > price + steps_left(_FRESH_SHRINKAGE)
 
 
 def cheapest_precision(objective: Objective) -> Precision:
@@ -53,7 +74,7 @@ def cheapest_precision(objective: Objective) -> Precision:
 
 
 def factorise(objective: Objective, point: Point, precision: Precision) -> tuple[Cholesky, Floats, Precision]:
-    """The factor of the Hessian at `point`, computed again in float64 if it is too ill-conditioned for less."""
+    """Factorises the Hessian at `point`, computing it again in float64 if it is too ill-conditioned."""
     assert point.hessian is not None
     factor = Cholesky.of(point.hessian, objective.ridge)
     if precision is np.float32 and factor.weakest < _WEAKEST_FLOAT32_PIVOT:
@@ -62,13 +83,12 @@ def factorise(objective: Objective, point: Point, precision: Precision) -> tuple
 
 
 def _steps_per_hessian(objective: Objective) -> int:
-    """As many gradients as cost one Hessian, which is never more than twice the best choice."""
+    """How many gradients cost as much as one Hessian, from rough costs in nanoseconds."""
     if not isinstance(objective.blocks, InMemory):
         return 1  # reading the rows outweighs both
     n_scores, size = objective.shape
     unknowns = n_scores * size
-    gradient = 60_000 + objective.n_rows * (20 * n_scores + 0.4 * unknowns)  # nanoseconds, roughly
-    hessian = (
-        60_000 + objective.n_rows * unknowns * (2 + 0.015 * unknowns) + unknowns**2 * (5 + 0.012 * unknowns)
-    )
-    return int(np.clip(hessian / gradient, 1, _MOST_STEPS_PER_HESSIAN))
+    gradient = 60_000 + objective.n_rows * (20 * n_scores + 0.7 * unknowns)
+    by_row = objective.n_rows * unknowns * (1.5 + 0.015 * unknowns)
+    hessian = 60_000 + by_row + unknowns**2 * (5 + 0.012 * unknowns)
+    return max(1, min(int(hessian / gradient), _MOST_STEPS_PER_HESSIAN))

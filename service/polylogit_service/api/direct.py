@@ -22,16 +22,28 @@ class DirectRoute(APIRoute):
 
 
 def with_shortcuts(router: ASGIApp, routes: Iterable[BaseRoute]) -> ASGIApp:
-    """Finds a direct route with a fixed path by one look-up, and leaves everything else to the router."""
-    shortcuts = {
-        (method, route.path): route
+    """Finds direct routes itself, and leaves everything else to the router."""
+    direct = [
+        (method, route)
         for route in routes
-        if isinstance(route, DirectRoute) and not route.param_convertors
+        if isinstance(route, DirectRoute)
         for method in route.methods or ()
-    }
+    ]
+    fixed = {(method, route.path): route for method, route in direct if not route.param_convertors}
+    templated = [(method, route) for method, route in direct if route.param_convertors]
+
+    def find(scope: Scope) -> DirectRoute | None:
+        method, path = scope.get("method", ""), scope.get("path", "")
+        if route := fixed.get((method, path)):
+            return route
+        for its_method, route in templated:
+            if its_method == method and (match := route.path_regex.match(path)):
+                scope["path_params"] = match.groupdict()
+                return route
+        return None
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        if route := shortcuts.get((scope.get("method", ""), scope.get("path", ""))):
+        if route := find(scope):
             scope["route"] = route
             return route.app(scope, receive, send)
         return router(scope, receive, send)

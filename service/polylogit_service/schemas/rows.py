@@ -1,5 +1,6 @@
 """Rows in a JSON body, and the options that say how rows are read."""
 
+import math
 import struct
 from functools import reduce
 from operator import iadd
@@ -30,10 +31,11 @@ def _numbers_first(rows: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         numbers = _NUMBERS.validate_python(reduce(iadd, rows, []))
     except (TypeError, ValueError):
         return validate(rows)
-    array = np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))  # twice as fast as np.array
     # Larger integers may be levels, which floats would merge.
-    is_exact = not np.count_nonzero(np.abs(array) >= _EXACT_INTEGERS)
-    return array.reshape(-1, width) if width and is_exact else validate(rows)
+    if not (width and math.hypot(*numbers) < _EXACT_INTEGERS):
+        return validate(rows)
+    # Packing is twice as fast as np.array.
+    return np.ndarray((len(rows), width), buffer=struct.pack(f"{len(numbers)}d", *numbers))
 
 
 def _row_form(rows: Any) -> str:
