@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
 
-from polylogit.cells import DEFAULT_NA_VALUES, Cell
+from polylogit.data.cells import DEFAULT_NA_VALUES, Cell
 from polylogit.errors import InvalidInput, quote
 
 Scaling: TypeAlias = Literal["standard", "bounded", "terms", "none"]

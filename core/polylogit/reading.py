@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, chunks
-from polylogit.cells import as_number
-from polylogit.columns import cell_at, read_levels, read_numbers, row_list
+from polylogit.data.cells import as_number
+from polylogit.data.columns import cell_at, read_levels, read_numbers, row_list
+from polylogit.data.table import Column, Matrix, Table
 from polylogit.encoding import AVERAGE_LEVEL, Encoder, Values
 from polylogit.errors import InvalidInput, Notice, listing, quote
 from polylogit.features import CategoryFeature, Layout, NumberFeature
-from polylogit.table import Column, Matrix, Table
 
 _MAX_NOTICES = 10
 _NO_LEVELS = np.empty((0, 0), np.int16)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polylogit.cells import Cell
+from polylogit.data.cells import Cell
 
 
 @dataclass(frozen=True)

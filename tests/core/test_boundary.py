@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polylogit.boundary import MAX_POINTS, boundary, points
-from polylogit.boundary_lines import trace
-from polylogit.conversion import as_column, as_table
+from polylogit.boundary.grid import MAX_POINTS, boundary, points
+from polylogit.boundary.lines import trace
+from polylogit.data.conversion import as_column, as_table
 from polylogit.errors import InvalidInput
 from polylogit.options import Options
 from polylogit.training import train

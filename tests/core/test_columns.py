@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import polylogit
-from polylogit.conversion import as_table
+from polylogit.data.conversion import as_table
 from tests.core.problems import noisy
 
 X, y = noisy(0, 600, 2)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import polylogit
-from polylogit import design, fitting
+from polylogit.fitting import design, solving
 from tests.core.problems import circle, codes, noisy, oracle
 
 
@@ -131,7 +131,7 @@ def test_stopping_early_is_reported(solver):
 
 
 def test_newton_gives_way_where_its_hessian_would_not_fit(monkeypatch):
-    monkeypatch.setattr(fitting, "MAX_NEWTON_UNKNOWNS", 5)
+    monkeypatch.setattr(solving, "MAX_NEWTON_UNKNOWNS", 5)
     X, y = noisy(10)
     model = polylogit.fit(X, y, degree=2, C=1, solver="newton")
     assert (model.options.solver, codes(model)) == ("lbfgs", ["solver_changed"])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from polylogit.design import Expanded
 from polylogit.families import family_for, sigmoid, softmax
-from polylogit.loss import Objective
+from polylogit.fitting.design import Expanded
+from polylogit.fitting.loss import Objective
 
 
 def random_objective(seed, n_classes):

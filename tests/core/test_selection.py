@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import polylogit
-from polylogit.conversion import as_column, as_table
+from polylogit.data.conversion import as_column, as_table
 from polylogit.limits import Limits
 from polylogit.training import train
 from tests.core.problems import circle, noisy

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import polylogit
-from polylogit.conversion import as_table
+from polylogit.data.conversion import as_table
 from polylogit_service.onnx_export import export
 
 

@@ -9,8 +9,8 @@ import pytest
 from matplotlib.image import imread
 
 import polylogit
-from polylogit.boundary import boundary, points
-from polylogit.conversion import as_column, as_table
+from polylogit.boundary.grid import boundary, points
+from polylogit.data.conversion import as_column, as_table
 from polylogit_service.plots import render
 
 AWKWARD = ["$x^$ and $y$", "<script>&amp;", "_first", "100% {a}\\"]

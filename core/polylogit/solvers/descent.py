@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylogit.arrays import Floats, Precision
-from polylogit.loss import Objective, Point
+from polylogit.fitting.loss import Objective, Point
 
 _MEMORY = 30
 _SHORTEST_STEP = 1e-12

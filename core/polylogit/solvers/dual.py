@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from polylogit.arrays import Floats
-from polylogit.design import Expanded
+from polylogit.fitting.design import Expanded
 from polylogit.solvers.cholesky import independent_rows
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from polylogit.errors import InvalidInput
-from polylogit.loss import Objective
+from polylogit.fitting.loss import Objective
 from polylogit.solvers.descent import Goal, Solution, steepness
 
 _DIVERGED = 1e100

@@ -3,7 +3,7 @@
 import numpy as np
 
 from polylogit.arrays import Floats
-from polylogit.loss import Objective
+from polylogit.fitting.loss import Objective
 from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search, steepness
 
 _TYPICAL_CURVATURE = 0.1  # of the mean loss along a term of unit size; never above 1/4

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from polylogit.arrays import Floats, Precision
-from polylogit.dataset import InMemory
-from polylogit.loss import Objective, Point
+from polylogit.data.dataset import InMemory
+from polylogit.fitting.loss import Objective, Point
 from polylogit.solvers.cholesky import Cholesky
 from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search, steepness
 

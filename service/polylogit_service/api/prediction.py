@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from polylogit.table import Table
+from polylogit.data.table import Table
 from polylogit_service.api.bodies import SMALL_BODY, Intake
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.openapi import takes

@@ -11,7 +11,7 @@ from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from polylogit.cells import as_text
+from polylogit.data.cells import as_text
 from polylogit.errors import Notice
 from polylogit.report import Metrics
 from polylogit_service.schemas.base import Reply

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from polylogit.conversion import as_column, as_table
-from polylogit.table import Column, Numbers
+from polylogit.data.conversion import as_column, as_table
+from polylogit.data.table import Column, Numbers
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from polylogit.cells import ALWAYS_MISSING, as_key, as_text, is_whole
-from polylogit.columns import BOOLEAN_ALIASES, MISSING_KEY
+from polylogit.data.cells import ALWAYS_MISSING, as_key, as_text, is_whole
+from polylogit.data.columns import BOOLEAN_ALIASES, MISSING_KEY
 from polylogit.features import CategoryFeature
 from polylogit_service.onnx_export.graph import Graph
 

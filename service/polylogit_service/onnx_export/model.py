@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import numpy as np
 from onnx import TensorProto, helper
 
-from polylogit.cells import as_number
+from polylogit.data.cells import as_number
 from polylogit.encoding import SQUASH_LIMIT
 from polylogit.features import NumberFeature
 from polylogit.model import Model

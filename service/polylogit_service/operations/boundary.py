@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from polylogit import boundary as core
 from polylogit.arrays import Ints
+from polylogit.boundary import grid
 from polylogit.errors import LimitExceeded
 from polylogit.model import Model
 from polylogit.options import without_effect
@@ -23,7 +23,7 @@ def boundary(model: Model, rows: Rows, request: BoundaryQuery, settings: Setting
     if isinstance(request, BoundaryRequest):
         if rows is not None:
             table, warnings = tables.read_for(model, rows, request, settings)
-            points = core.points(model, surface, table, tables.labels(request), request.target)
+            points = grid.points(model, surface, table, tables.labels(request), request.target)
             surface = replace(surface, warnings=(*surface.warnings, *warnings, *points.warnings))
         elif idle := request.given("y", "target", "header"):
             raise without_effect(next(iter(idle)), "without rows to draw")
@@ -34,21 +34,21 @@ def boundary(model: Model, rows: Rows, request: BoundaryQuery, settings: Setting
     return render(surface, points, request.format)
 
 
-def trace(model: Model, view: Slice, settings: Settings) -> core.Boundary:
+def trace(model: Model, view: Slice, settings: Settings) -> grid.Boundary:
     if view.resolution > settings.max_resolution:
         raise LimitExceeded(
             "resolution_too_high", f"resolution may be at most {settings.max_resolution:,}; lower it."
         )
-    n_axes = min(len(view.features or core.numeric_features(model)), 2)
+    n_axes = min(len(view.features or grid.numeric_features(model)), 2)
     check_size(view.resolution**n_axes * len(model.classes), settings, "lower the resolution")
-    return core.boundary(model, **view.given(*Slice.model_fields))
+    return grid.boundary(model, **view.given(*Slice.model_fields))
 
 
-def describe(surface: core.Boundary) -> Reply:
+def describe(surface: grid.Boundary) -> Reply:
     return {**plain(surface), "labels": _named(surface.classes, surface.labels)}
 
 
-def describe_points(model: Model, points: core.Points) -> Reply:
+def describe_points(model: Model, points: grid.Points) -> Reply:
     return {"x": points.x, "y": points.y, "labels": _named(model.classes, points.labels)}
 
 

@@ -1,6 +1,6 @@
 """What there is to know about a trained model."""
 
-from polylogit.coefficients import coefficients as fitted_coefficients
+from polylogit.analysis.coefficients import coefficients as fitted_coefficients
 from polylogit.features import Feature
 from polylogit.model import Model
 from polylogit_service.errors import missing_extra

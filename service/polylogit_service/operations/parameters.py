@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from polylogit.cells import as_number, fold, is_whole
+from polylogit.data.cells import as_number, fold, is_whole
 from polylogit.errors import InvalidInput, quote
 
 BODY_ONLY = frozenset({"X", "y"})

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from polylogit import boundary as core_boundary
-from polylogit.dataset import Streamed
+from polylogit.boundary import grid
+from polylogit.data.dataset import Streamed
+from polylogit.data.table import Table
 from polylogit.errors import InvalidInput
 from polylogit.model import Model
 from polylogit.options import Options
-from polylogit.table import Table
 from polylogit.training import train
 from polylogit_service.operations import boundary, models, tables
 from polylogit_service.operations.replies import encode
@@ -44,11 +44,11 @@ def preview(submission: Submission, settings: Settings, progress: Progress | Non
         "boundary": None,
         "points": None,
     }
-    if request.boundary or core_boundary.numeric_features(model):
+    if request.boundary or grid.numeric_features(model):
         surface = boundary.trace(model, request.boundary or Slice(), settings)
         reply["boundary"] = boundary.describe(surface)
         if table is not None:
-            points = core_boundary.points(model, surface, table, tables.labels(request), request.target)
+            points = grid.points(model, surface, table, tables.labels(request), request.target)
             reply["points"] = boundary.describe_points(model, points)
     return encode(reply)
 

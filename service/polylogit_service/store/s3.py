@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
 from obstore.store import S3Store
 
 from polylogit_service.errors import StoreFull, StoreUnavailable
@@ -40,7 +40,15 @@ class S3Blobs:
 
     def write_once(self, key: str, data: bytes) -> None:
         with _translated(), suppress(AlreadyExistsError):
-            self._bucket.put(key, data, mode="create")
+            try:
+                self._create(key, data)
+            except GenericError:
+                # A server may refuse by cutting the connection, and obstore never repeats a conditional put.
+                if not self.exists(key):
+                    self._create(key, data)
+
+    def _create(self, key: str, data: bytes) -> None:
+        self._bucket.put(key, data, mode="create")
 
     def delete(self, key: str) -> None:
         with _translated():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from polylogit.cells import fold
+from polylogit.data.cells import fold
 from polylogit.features import NumberFeature
 from polylogit_service.uploads.heading import Heading
 from polylogit_service.uploads.hints import Hints

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
-from polylogit.cells import as_key, fold
+from polylogit.data.cells import as_key, fold
 from polylogit.errors import InvalidInput
 from polylogit.features import CategoryFeature
 from polylogit_service.uploads import engine, records

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from polylogit.cells import ALWAYS_MISSING, fold
+from polylogit.data.cells import ALWAYS_MISSING, fold
 from polylogit.features import Feature
 from polylogit.model import Model
 

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 import pytest
 
-from polylogit.conversion import as_table
+from polylogit.data.conversion import as_table
 from polylogit.options import Options
 from polylogit.training import train
 from polylogit_service.errors import DamagedModel

@@ -1,0 +1,133 @@
+"""The report on a fitted model: metrics in and out of sample, importance and standard errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from polylogit.analysis.coefficients import unit_conversion
+from polylogit.analysis.explanation import importance
+from polylogit.analysis.metrics import Scored, baseline_metrics, dataset_metrics, plain
+from polylogit.arrays import Floats
+from polylogit.data.labels import orient
+from polylogit.fitting.loss import Objective
+from polylogit.fitting.problem import Problem
+from polylogit.fitting.solving import NEWTON_UNKNOWNS, rough_goal, solve
+from polylogit.model import Model
+from polylogit.preparation.pipeline import Prepared
+from polylogit.preparation.sample import Sample
+from polylogit.report import Candidate, Report, Scores, ThresholdOutcome, Validation
+from polylogit.search.validation import N_FOLDS, cross_validate, leave_one_out, mean_and_error
+from polylogit.solvers import dual
+from polylogit.solvers.cholesky import Cholesky
+from polylogit.solvers.descent import Solution
+from polylogit.solvers.newton import newton
+
+_VALIDATION_CELLS = 2**24
+_IMPORTANCE_CELLS = 2**22
+_THRESHOLDS = np.arange(1, 100) / 100
+
+
+def assess(
+    model: Model, prepared: Prepared, problem: Problem, solution: Solution, candidates: tuple[Candidate, ...]
+) -> Report:
+    train, test, sample = prepared.train, prepared.test, prepared.sample
+    scores = Scores(
+        train=dataset_metrics(model, train.blocks, train.survey),
+        validation=_validate(model, sample, problem, solution, used_for_selection=bool(candidates)),
+        test=dataset_metrics(model, test.blocks, test.survey) if test else None,
+        baseline=baseline_metrics(model, prepared.class_totals),
+    )
+    ranked = importance(model, sample.thinned(_IMPORTANCE_CELLS // model.theta.size).batch)
+    options = model.options
+    has_valid_errors = (
+        options.penalty == "none"
+        and model.converged
+        and not candidates
+        and prepared.class_weights is None
+        and bool((train.survey.weights == 1).all())
+        and all(notice.code != "collinear" for notice in model.warnings)
+        and np.prod(problem.objective.shape) <= NEWTON_UNKNOWNS
+    )
+    return Report(
+        scores, candidates, ranked, _std_errors(model, problem, solution) if has_valid_errors else None
+    )
+
+
+def _validate(
+    model: Model, sample: Sample, problem: Problem, solution: Solution, used_for_selection: bool
+) -> Validation:
+    sample = sample.thinned(_VALIDATION_CELLS // model.n_terms)
+    scores, method = _held_out_scores(model, sample, problem, solution)
+    if sample.expansion > 1:
+        method += f" on a sample of {len(sample):,} rows"
+    if sample.groups.max() + 1 < len(sample):
+        method += ", identical rows held out together"
+    batch = sample.batch
+    scored = Scored(
+        model,
+        orient(model.classes, model.options, problem.objective.family.to_classes(scores)),
+        batch.labels,
+        batch.weights,
+    )
+    outcomes = []
+    if len(model.classes) == 2:
+        positive = model.decision_rule()[0]
+        probabilities = model.link(scored.scores)[positive]
+        for threshold in _THRESHOLDS.tolist():
+            predicted = np.where(probabilities >= threshold, positive, 1 - positive)
+            outcomes.append(ThresholdOutcome(threshold, plain(scored.confusion(predicted))))
+    return Validation(
+        **vars(scored.metrics()),
+        method=method,
+        std_error=mean_and_error(scored.losses(), batch.weights, sample.groups)[1],
+        used_for_selection=used_for_selection,
+        thresholds=tuple(outcomes),
+    )
+
+
+def _held_out_scores(
+    model: Model, sample: Sample, problem: Problem, solution: Solution
+) -> tuple[Floats, str]:
+    family, penalty = problem.objective.family, problem.objective.penalty
+    rows = problem.rows if problem.rows is not None and sample.expansion == 1 else problem.on(sample.batch)
+    theta: Floats | None = solution.theta
+    is_gradient_descent = model.options.solver == "gradient_descent"
+    if dual.is_worthwhile(*rows.terms.shape) and not is_gradient_descent:
+        reduced = dual.Dual.of(rows, penalty)
+        rows, penalty, theta = reduced.rows, reduced.penalty, None
+    unknowns = family.n_scores * len(penalty)
+    # A sample stands in for the whole table's Hessian only if it has many rows for each unknown.
+    is_representative = sample.expansion == 1 or len(sample) >= 10 * unknowns
+    if model.converged and unknowns <= NEWTON_UNKNOWNS and is_representative:
+        objective = Objective.of(rows, family, penalty / sample.expansion)
+        if theta is None:
+            theta = newton(objective, np.zeros(objective.shape), rough_goal(objective, 1e-4)).theta
+        return leave_one_out(rows, objective, theta, sample.groups, sample.expansion)[
+            0
+        ], "approximate leave-one-out"
+
+    options = replace(model.options, tol=max(model.options.tol, 0 if is_gradient_descent else 1e-6))
+
+    def refit(objective: Objective) -> Floats:
+        return solve(replace(problem, objective=objective, rows=None), None, options).theta
+
+    return cross_validate(
+        rows, family, penalty, sample.groups, sample.seed, refit
+    ), f"{N_FOLDS}-fold cross-validation"
+
+
+def _std_errors(model: Model, problem: Problem, solution: Solution) -> tuple[tuple[float, ...], ...]:
+    """From the inverse of the observed information, in the units and reference class of the report."""
+    objective, scaler = problem.objective, problem.scaler
+    hessian = objective.at(solution.theta, np.float64).hessian
+    assert hessian is not None
+    n_scores, size = objective.shape
+    covariance = Cholesky.of(hessian, objective.ridge).inverse().reshape(n_scores, size, n_scores, size)
+    intercepts, weights = scaler.fold(np.eye(size))
+    to_units = unit_conversion(model)[1] @ np.column_stack([intercepts, weights]).T
+    by_class = objective.family.to_classes(np.eye(n_scores))
+    errors = []
+    for contrast in by_class if n_scores == 1 else by_class[1:] - by_class[0]:
+        own = np.einsum("a,aibj,b->ij", contrast, covariance, contrast) / objective.total_weight
+        errors.append(tuple(np.sqrt(np.einsum("ti,ti->t", to_units @ own, to_units)).tolist()))
+    return tuple(errors)

@@ -1,0 +1,1 @@
+"""A model's decisions over a grid, and the lines between them."""

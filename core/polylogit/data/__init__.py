@@ -1,0 +1,1 @@
+"""Rows as they arrive: cells, columns, labels and blocks."""

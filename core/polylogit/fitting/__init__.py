@@ -1,0 +1,1 @@
+"""The objective on scaled terms, and reaching and judging its optimum."""

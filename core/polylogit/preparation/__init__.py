@@ -1,0 +1,1 @@
+"""From a raw table to features and rows that can be fitted."""

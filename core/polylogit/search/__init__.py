@@ -1,0 +1,1 @@
+"""Choosing degree and penalties by out-of-sample loss."""
