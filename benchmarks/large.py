@@ -1,6 +1,7 @@
 """A degree-2 fit of a Parquet table that is never held in memory: here, then on one and two Dask workers."""
 
 import argparse
+import os
 import pickle
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +21,8 @@ from polylogit_service.datasets import open_dataset
 COLUMNS = [f"c{index}" for index in range(10)]
 ASKED = np.random.default_rng(1).normal(size=(1000, len(COLUMNS)))
 N_FILES = 10
+# As the docs advise. By default Dask makes its workers hand every freed array back to the system.
+KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 @dataclass
@@ -92,6 +95,7 @@ def fit_in_new_process(*arguments):
 def fit_on_cluster(root, n_workers):
     from tests.clusters import local_cluster
 
+    os.environ.update(KEEP_FREED_MEMORY)
     with local_cluster(n_workers) as client:
         fit_in_new_process(root, "tenth", client.scheduler.address)  # the workers load their libraries
         run = fit_in_new_process(root, "whole", client.scheduler.address)
