@@ -259,6 +259,17 @@ def test_blank_lines_between_rows_are_reported_for_predictions(read, model, monk
     assert "(line 5, 7)" in upload.warnings[0].message
 
 
+def test_a_flood_of_blank_lines_is_held_as_one_gap(read, refusal, model):
+    flood = "\n ,\n" * 50_000
+    upload = read(f"size,colour\n1,red\n{flood}2,red\n{flood}", model=model, max_unpacked_bytes=1000)
+    assert rows_of(upload.table) == [(1, "red"), (2, "red")]
+    assert "(line 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 and 99,990 more)" in upload.warnings[0].message
+    assert "Line 100,005 has 1 cell instead of 3" in refusal(CLEAN + flood + "note\n").message
+    assert "lines are blank" in refusal(flood + CLEAN).message
+    with pytest.raises(LimitExceeded, match="unpacks"):  # in one column they are rows
+        read(f"1\n{flood}2\n", model=model_of([[1], [2], [3], [4]]), max_unpacked_bytes=1000)
+
+
 @pytest.mark.parametrize(
     ("content", "values"),
     [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -19,35 +20,35 @@ def read_csv(source: Source, hints: Hints, max_unpacked_bytes: int) -> tuple[Tab
     heading = read_heading(source, hints)
     check_splits(heading, hints)
     parser = CsvParser.of(heading, hints)
-    blank_lines: list[Ints] = []
-    blank_after: list[Ints] = []
+    gaps: list[Ints] = []
 
     def blocks() -> Iterator[Table]:
         n_rows = n_cells = 0
         for piece, raw in records.cut(source, heading.data_start, heading.data_line, heading.separator):
             rows = parser.tidy(raw, piece.first_line)
-            n_cells += rows.count * heading.width + 2 * len(rows.blank_lines)
+            n_cells += rows.count * heading.width + rows.gaps.size
             engine.check_unpacked(n_cells * engine.CELL_BYTES, max_unpacked_bytes)
-            blank_lines.append(rows.blank_lines)
-            blank_after.append(rows.blank_after + n_rows)
+            gaps.append(rows.gaps + np.array([n_rows, 0, 0]))
             if rows.count:
                 yield parser.parse(rows, n_rows)
             n_rows += rows.count
 
     table = engine.joined(blocks())
-    lines, after = np.concatenate(blank_lines), np.concatenate(blank_after)
+    after, lines, heights = np.concatenate(gaps).T
+    heights[after == len(table)] = 0  # blank lines below the table mean nothing
     warnings = [_titles_skipped(heading.title_lines)] if heading.title_lines else []
     if heading.width == 1:
-        column = _with_missing(table.columns[0], after[after < len(table)])
+        engine.check_unpacked((len(table) + int(heights.sum())) * engine.CELL_BYTES, max_unpacked_bytes)
+        column = _with_missing(table.columns[0], after, heights)
         table = replace(table, columns=[column], positions=range(len(column)))
-    elif not hints.training and len(between := lines[(after > 0) & (after < len(table))]):
-        warnings.append(_blanks_skipped(between))
+    elif not hints.training and (between := (after > 0) & (heights > 0)).any():
+        warnings.append(_blanks_skipped(lines[between], heights[between]))
     return table, warnings
 
 
 def check_splits(heading: Heading, hints: Hints) -> None:
     """Training takes a target and a feature at least."""
-    if hints.training and heading.width == 1 and heading.sample:
+    if hints.training and not hints.verbatim and heading.width == 1 and heading.sample:
         raise InvalidInput(
             "one_column",
             f"The file has one column, with cells such as {quote(heading.sample[0][0])}; "
@@ -55,18 +56,21 @@ def check_splits(heading: Heading, hints: Hints) -> None:
         )
 
 
-def _with_missing(column: Column, before: Ints) -> Column:
+def _with_missing(column: Column, before: Ints, heights: Ints) -> Column:
+    repeats = np.insert(np.ones(len(column), int), before, heights)
     if isinstance(column, Numbers):
-        return Numbers(np.insert(column.values, before, np.nan))
-    return Cells(np.insert(column.codes, before, -1), column.values)
+        return Numbers(np.insert(column.values, before, np.nan).repeat(repeats))
+    return Cells(np.insert(column.codes, before, -1).repeat(repeats), column.values)
 
 
 def _titles_skipped(lines: Sequence[int]) -> Notice:
     return Notice("title_lines", f"Text above the table was left out (line {listing(lines)}).")
 
 
-def _blanks_skipped(lines: Ints) -> Notice:
-    shown = listing(lines[:10].tolist(), 10) + (f" and {len(lines) - 10:,} more" if len(lines) > 10 else "")
+def _blanks_skipped(starts: Ints, heights: Ints) -> Notice:
+    lines = list(islice(chain.from_iterable(map(range, starts, starts + heights)), 10))
+    more = heights.sum() - len(lines)
+    shown = listing(lines, 10) + (f" and {more:,} more" if more else "")
     return Notice(
         "blank_lines", f"Blank lines between data rows are not rows and have no entry (line {shown})."
     )

@@ -19,6 +19,7 @@ from polylogit_service.uploads.source import Source
 
 _SEPARATORS = "\t;|,"  # the rarer a character is inside cells, the earlier it wins a tie
 _SAMPLE_CELLS = 10_000
+_SAMPLE_LINES = 50_000  # so that a flood of blank lines is not parsed for every separator
 _TOP_ROWS = 60  # the header is among these
 
 
@@ -56,11 +57,14 @@ def read_heading(source: Source, hints: Hints) -> Heading:
     lines = head.removeprefix(BOM_UTF8).splitlines(keepends=True)
     if len(head) < source.size:
         lines[-1:] = []  # it may have been cut short
+    del lines[_SAMPLE_LINES:]
     if lines and 3 * lines[0].count(0) > len(lines[0]):  # UTF-16 with no byte-order mark is valid UTF-8
         raise records.not_utf8(1)
     present = [separator for separator in _SEPARATORS if separator.encode() in head] or [","]
     separator = max(present, key=lambda candidate: _fitness(lines, candidate))
     rows = list(islice(_rows(lines, separator), _TOP_ROWS))
+    if not rows and len(lines) == _SAMPLE_LINES:
+        raise InvalidInput("no_rows", f"The file's first {len(lines):,} lines are blank; remove them.")
     if not rows:
         raise records.unclosed(1) if source.size > len(head) and not lines else engine.no_rows()
     usual = _usual_width(rows)

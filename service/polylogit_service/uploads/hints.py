@@ -17,6 +17,7 @@ class Hints:
     text_columns: frozenset[str]
     features: Mapping[str, Feature]
     layouts: Sequence[Sequence[str]]  # what the columns of unnamed rows may be
+    verbatim: bool = False  # every column is text, as written
 
     @classmethod
     def of(

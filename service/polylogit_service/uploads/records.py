@@ -31,12 +31,14 @@ class Piece:
 
 @dataclass(frozen=True)
 class Records:
-    """`count` records that end in line feeds. Line `blank_lines[i]` came after `blank_after[i]` of them."""
+    """`count` records that end in line feeds.
+
+    `gaps` has a row for each run of blank lines: the records before it, its first line and its height.
+    """
 
     text: bytes
     count: int
-    blank_lines: Ints
-    blank_after: Ints
+    gaps: Ints
     untidied: bytes
     first_line: int
 
@@ -71,31 +73,33 @@ def tidy(raw: bytes, first_line: int, separator: str, width: int) -> Records:
     if not (
         b'"' in text or re.match(blank_line, text) or re.search(rb"\n(?:(?<= \n)|%s)" % blank_line, text)
     ):
-        return Records(text, text.count(b"\n"), np.empty(0, int), np.empty(0, int), text, first_line)
+        return Records(text, text.count(b"\n"), np.empty((0, 3), int), text, first_line)
 
     if b'  "' in text:  # DuckDB lets only one space stand before a quote
         text = re.sub(rb"(?<![^%s\n]) *+(%s)" % (separator.encode(), _QUOTED), rb"\1", text)
     records = _split(text, first_line, separator)
+    filler += b"\n"
     filled = [bool(record.strip(filler)) for record in records]
     blank = np.flatnonzero(np.logical_not(filled))
     kept = [record.rstrip(b" ") for record in compress(records, filled)]
-    lines = _line_numbers(records, first_line)[blank] if len(blank) else blank
-    return Records(
-        b"\n".join([*kept, b""]), len(kept), lines, blank - np.arange(len(blank)), text, first_line
-    )
+    lines = _line_numbers(records, first_line) if len(blank) else blank
+    gaps = np.column_stack([blank - np.arange(len(blank)), lines[blank], lines[blank + 1] - lines[blank]])
+    return Records(b"\n".join([*kept, b""]), len(kept), gaps, text, first_line)
 
 
 def fault(rows: Records, separator: str, width: int) -> InvalidInput:
     """Why DuckDB refused the records, with lines counted as in the user's file."""
     records = _split(rows.untidied, rows.first_line, separator)
-    for line, record in zip(_line_numbers(records, rows.first_line), records, strict=True):
+    for line, record in zip(_line_numbers(records, rows.first_line), records, strict=False):
+        if not record.strip(b' \t\n"' + separator.encode()):
+            continue
         cells = re.findall(rb"(%s)[%s]" % (_cell(separator), separator.encode()), record + separator.encode())
-        filled = [bool(cell.strip(b' \t"')) for cell in cells]
-        if any(filled) and (len(cells) < width or any(filled[width:])):
+        if len(cells) < width or any(cell.strip(b' \t"') for cell in cells[width:]):
             return InvalidInput(
                 "ragged_rows",
-                f"Line {line:,} has {len(cells)} cells but the table has {width} columns; give every row one "
-                f"cell a column, quote cells that hold {quote(separator)}, and remove notes below the table.",
+                f"Line {line:,} has {len(cells)} cell{'s' * (len(cells) != 1)} instead of {width}; "
+                f"give every row one cell a column, quote cells that hold {quote(separator)}, "
+                "and remove notes below the table.",
             )
     return InvalidInput(
         "invalid_csv",
@@ -104,19 +108,19 @@ def fault(rows: Records, separator: str, width: int) -> InvalidInput:
 
 
 def _split(text: bytes, first_line: int, separator: str) -> list[bytes]:
-    """The records of a text whose lines all end in a line feed."""
-    if b'"' not in text:
-        return text.split(b"\n")[:-1]
+    """The records of a text whose lines all end in a line feed. A run of blank lines is one record."""
+    blank = rb"[ \t%s]*+\n" % separator.encode()
+    record = _record(separator) if b'"' in text else rb"[^\n]*+"
     # Where no record matches, the rest of the text is swallowed, which keeps the search linear.
-    records: list[bytes] = re.findall(rb"(?s)(%s)\n|.+" % _record(separator), text)
+    records: list[bytes] = re.findall(rb"(?s)((?:%s(?=%s))*+%s)\n|.+" % (blank, blank, record), text)
     if sum(map(len, records)) + len(records) != len(text):
-        raise unclosed(_line_numbers(records, first_line)[-1])
+        raise unclosed(_line_numbers(records, first_line)[-2])
     return records
 
 
 def _line_numbers(records: list[bytes], first_line: int) -> Ints:
-    heights = np.array([record.count(b"\n") + 1 for record in records])
-    return np.asarray(first_line + np.cumsum(heights) - heights)
+    """The line on which each record starts, and then the one below the last."""
+    return np.cumsum([first_line, *(record.count(b"\n") + 1 for record in records)])
 
 
 def decode(raw: bytes, first_line: int) -> str:
