@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -24,9 +25,11 @@ FIXED = ("--degree", "2", "--C", "1")
 KEY = "a-key"
 
 
-def run(*arguments, expect=0):
-    env = os.environ | {"POLYLOGIT_API_KEY": KEY, "COLUMNS": "120"}
-    done = subprocess.run([PROGRAM, *arguments], env=env, capture_output=True, text=True, timeout=120)
+def run(*arguments, expect=0, stdin=""):
+    env = os.environ | {"POLYLOGIT_API_KEY": KEY, "COLUMNS": "80"}
+    done = subprocess.run(
+        [PROGRAM, *arguments], env=env, input=stdin, capture_output=True, text=True, timeout=120
+    )
     assert done.returncode == expect, done.stderr
     assert "Traceback" not in done.stderr
     return done
@@ -123,6 +126,34 @@ def test_kept_cells_line_up_in_untidy_and_parquet_files(keyed, tmp_path):
         done = run("predict", "churn", tmp_path / name, "--keep", "customer_id", "--store", keyed.store)
         assert [row[0] for row in rows_of(done.stdout)[1:]] == [str(2**60 + 1), "20", "30"]
     assert done.stderr.startswith("Warning: ")  # of the blank line
+
+
+def test_kept_cells_are_not_read_as_numbers_and_follow_the_header_flag(tmp_path):
+    file, store = tmp_path / "rows.csv", ("--store", tmp_path / "store")
+    file.write_text("colour,y\n" + "red,a\nblue,b\n" * 5)
+    run("train", file, "--target", "y", "--alias", "m", *FIXED, *store)
+    for text, flags, expected in [
+        ("code;price;colour\n1,5;1;red\nnull;2;blue\n2,5;3;red", ["code"], ["1,5", "null", "2,5"]),
+        ("code;price;colour\n7;1.234;red", ["code"], ["7"]),
+        ("red\nblue", ["x0", "--header", "false"], ["red", "blue"]),
+    ]:
+        file.write_text(text)
+        assert json.loads(run("predict", "m", file, "--json", *store, "--keep", *flags).stdout)["kept"] == {
+            flags[0]: expected
+        }
+
+
+def test_rows_may_come_from_a_pipe(keyed, where):
+    name = "-" if "--store" in where else "/dev/stdin"
+    done = run("predict", "churn", name, "--keep", "customer_id", *where, stdin=CUSTOMERS.read_text())
+    assert [row[1] for row in rows_of(done.stdout)[1:]] == over_http(keyed, "/predict")["predictions"]
+
+
+def test_a_listed_model_takes_one_line_of_a_narrow_terminal(keyed):
+    model_id = keyed.client.get("/models/churn").json()["model_id"]
+    (line,) = [line for line in run("models", "--store", keyed.store).stdout.splitlines() if model_id in line]
+    assert re.fullmatch(rf"{model_id} +churn +[-\d]+ [:\d]+ +churned +0\.\d+ *", line)
+    assert len(line) <= 80
 
 
 def test_a_refusal_is_one_sentence(keyed, where):

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
+from pydantic import TypeAdapter
 from typer import Argument, BadParameter, Option
 
 from polylogit.errors import listing
@@ -18,6 +19,7 @@ from polylogit_service.cli.flags import (
     RowsFile,
     Store,
     Url,
+    file_argument,
     with_options_of,
 )
 from polylogit_service.cli.local import Local
@@ -64,12 +66,13 @@ def predict(
 ) -> None:
     """Write a prediction for each row of a file to standard output, as CSV."""
     with _service(store, url) as service, display.spinner():
-        kept = spreadsheet.read_columns(file, keep, charset) if keep else {}
         reply = service.predict(model, file, charset=charset, **options)
+        header = TypeAdapter(bool).validate_python(options["header"][0]) if options["header"] else None
+        kept = spreadsheet.read_columns(file, keep, charset, header) if keep else {}
         document = reply.model_dump()
         columns: list[spreadsheet.NamedColumn] = [*kept.items(), ("prediction", reply.predictions)]
         if proba:  # by ID, in case the alias has just moved
-            more = service.predict_proba(reply.model_id, file, charset=charset, header=options["header"])
+            more = service.predict_proba(reply.model_id, file, charset=charset, header=header)
             document |= more.model_dump(include={"classes", "probabilities"})
             columns += spreadsheet.probability_columns(more)
     spreadsheet.check_lengths(columns)
@@ -100,10 +103,7 @@ def score(
 def boundary(
     model: ModelName,
     output: Output,
-    file: Annotated[
-        Path | None,
-        Argument(metavar="[FILE]", exists=True, dir_okay=False, help="Labelled rows to draw on top."),
-    ] = None,
+    file: Annotated[Path | None, file_argument("[FILE]", "Labelled rows to draw on top.")] = None,
     charset: Charset = None,
     store: Store = None,
     url: Url = None,

@@ -1,6 +1,7 @@
 """Replies as tables on standard output. Progress and warnings go to standard error."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from polylogit_service.schemas.prediction import Score
 R = TypeVar("R", bound=Reply)
 
 _MOST_COLUMNS = 10
+_UNLIMITED = 100_000  # a file or a pipe has no width at which to fold
 
 
 class Catalogue(Reply):
@@ -32,7 +34,7 @@ def show(reply: R, tables: Callable[[R], Iterable[Table]], as_json: bool) -> Non
     if as_json:
         print_json(reply.model_dump(mode="json", by_alias=True))
     else:
-        Console().print(*tables(reply))
+        Console(width=None if sys.stdout.isatty() else _UNLIMITED).print(*tables(reply))
         warn(getattr(reply, "warnings", ()))
 
 
@@ -97,19 +99,21 @@ def catalogue(found: Catalogue) -> Iterator[Table]:
     names: dict[str, list[str]] = {}
     for alias in found.aliases:
         names.setdefault(alias.model_id, []).append(alias.name)
-    yield _table(
-        ["model", "aliases", "created (UTC)", "target", "degree", "accuracy"],
+    table = _table(
+        ["model", "aliases", "created (UTC)", "target", "accuracy"],
         [
             [model.model_id, ", ".join(names.get(model.model_id, ())), *_summary(model)]
             for model in found.models
         ],
     )
+    table.box, table.pad_edge = None, False  # beside the IDs, 80 columns leave no room for a frame
+    yield table
 
 
 def _summary(model: ModelSummary | DamagedModel) -> list[Any]:
     if isinstance(model, DamagedModel):
         return ["damaged"]
-    return [f"{model.created_at:%Y-%m-%d %H:%M}", model.target, model.degree, model.accuracy]
+    return [f"{model.created_at:%Y-%m-%d %H:%M}", model.target, model.accuracy]
 
 
 def _metrics(**parts: Metrics | None) -> Table:

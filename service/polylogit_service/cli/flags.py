@@ -1,20 +1,42 @@
 """The arguments and flags that commands share."""
 
 import inspect
+import shutil
+import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, TypeAlias, TypeVar
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, TypeAlias, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from polylogit_service.schemas.base import Request
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+
+def file_argument(metavar: str, help: str) -> Any:
+    return Argument(
+        metavar=metavar, help=help, exists=True, dir_okay=False, allow_dash=True, callback=_on_disk
+    )
+
+
+def _on_disk(context: Context, path: Path | None) -> Path | None:
+    """Rows are read more than once, so what comes from a pipe is copied to a file."""
+    if path is None or path.is_file():
+        return path
+    copy = Path(context.with_resource(TemporaryDirectory()), "rows")
+    with (
+        nullcontext(sys.stdin.buffer) if path == Path("-") else path.open("rb") as pipe,
+        copy.open("wb") as file,
+    ):
+        shutil.copyfileobj(pipe, file)
+    return copy
+
+
 ModelName: TypeAlias = Annotated[str, Argument(metavar="MODEL", help="A model's ID or an alias.")]
-RowsFile: TypeAlias = Annotated[
-    Path, Argument(metavar="FILE", exists=True, dir_okay=False, help="A CSV or Parquet file.")
-]
+RowsFile: TypeAlias = Annotated[Path, file_argument("FILE", "A CSV or Parquet file; - is standard input.")]
 Output: TypeAlias = Annotated[Path, Option("--output", "-o", dir_okay=False, help="The file to write.")]
 Charset: TypeAlias = Annotated[str | None, Option(help="A CSV file's encoding.", show_default="UTF-8")]
 AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, shaped like the service's reply.")]

@@ -17,18 +17,18 @@ NamedColumn: TypeAlias = tuple[str, Sequence[Cell | None]]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def read_columns(path: Path, names: Sequence[str], charset: str | None) -> dict[str, list[Cell | None]]:
+def read_columns(
+    path: Path, names: Sequence[str], charset: str | None, header: bool | None
+) -> dict[str, list[Cell | None]]:
     """The named columns of a file as they are written there: 007 and NA stay."""
     from polylogit_service.uploads import read_file
 
     table = read_file(
         path,
-        kind=None,
         charset=charset,
-        header=None,
-        na_values=(),
+        header=header,
         text_columns=names,
-        model=None,
+        verbatim=True,
         max_unpacked_bytes=Settings().max_unpacked_bytes,
     ).table
     return {table.names[index]: as_list(table.columns[index]) for index in table.find(names, "--keep")}

@@ -1,7 +1,7 @@
 """CSV and Parquet files as core tables."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -32,14 +32,18 @@ def read_file(
     na_values: Sequence[str] = DEFAULT_NA_VALUES,
     text_columns: Iterable[str] = (),
     model: Model | None = None,
+    verbatim: bool = False,
     max_unpacked_bytes: int = 2**31,
 ) -> Upload:
     """The file's rows. With no `kind`, its first bytes decide.
 
     `text_columns` are the columns that the request names as its target, as categorical or as excluded. With
-    a `model`, its schema and missing-value markers apply.
+    a `model`, its schema and missing-value markers apply. `verbatim` leaves a CSV file's cells as they are
+    written.
     """
     hints = Hints.of(header, na_values, text_columns, model)
+    if verbatim:
+        hints = replace(hints, markers=frozenset([""]), verbatim=True)
     source = LocalFile(path)
     if kind == "parquet" or (kind is None and is_parquet(source)):
         return Upload(read_parquet(source, hints, max_unpacked_bytes), [])

@@ -24,6 +24,8 @@ class Rule:
 
 
 def rules_for(heading: Heading, hints: Hints) -> list[Rule]:
+    if hints.verbatim:
+        return [Rule(True, None)] * heading.width
     names = _names(heading, hints)
     columns = list(zip(*heading.sample, strict=True)) or [()] * heading.width
     # Where no cell holds a comma, points are decimal points, unless semicolons cast doubt on that.
