@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
@@ -12,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from polylogit.errors import InvalidInput
 from polylogit_service.client import Client, ServiceError, Unreachable
 from tests.servers import Server, free_port, wait_until
 
@@ -94,6 +96,17 @@ def test_infinity_and_absent_keys_are_not_sent_as_missing_values(service):
         service.predict(model, [{"x": 0, "y": 0}, {"x": 0, "why": 0}])
 
 
+def test_uneven_objects_may_hold_dates_and_an_option_may_be_a_set(service):
+    model = service.train(pd.read_csv(CIRCLE), target="inside", features={"x", "y"}, **FIXED).model_id
+    rows = [{"x": 0, "y": 0, "seen": date(2020, 1, 1)}, {"x": 2, "y": 2}]
+    assert service.predict(model, rows).predictions == [1, 0]
+
+
+def test_a_key_that_cannot_be_sent_is_refused_without_being_shown():
+    with pytest.raises(InvalidInput, match=r"^The API key holds a control character; copy it again\.$"):
+        Client(api_key="two\nlines")
+
+
 def test_errors_carry_the_servers_sentence(service, client):
     with pytest.raises(ServiceError) as refused:
         service.predict("absent", [[1]])
@@ -123,7 +136,7 @@ def test_replies_are_typed(service, churn):
 
 
 def test_models_and_aliases_behind_a_key(tmp_path):
-    with Server(tmp_path, api_key="secret") as server, Client(server.url, "secret") as service:
+    with Server(tmp_path, api_key="secret") as server, Client(server.url, "secret\n") as service:
         ids = [service.train([[0], [1], [2], [3]], [0, 1, 0, 1], degree=1, C=1).model_id for _ in range(52)]
         assert [model.model_id for model in service.models()] == ids[::-1]  # more than one page
         service.set_alias("live", ids[0])

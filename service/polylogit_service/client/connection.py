@@ -37,7 +37,7 @@ class Unreachable(PolylogitError):
 
 class Connection:
     def __init__(self, url: str, api_key: str | None, timeout: float | None, retries: int) -> None:
-        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        headers = {b"Authorization": _bearer(api_key)} if api_key else {}
         self.http = httpx.Client(base_url=_checked(url), headers=headers, timeout=timeout)
         self.retries = retries
 
@@ -71,6 +71,13 @@ def _checked(url: str) -> httpx.URL:
         if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
             return parsed
     raise InvalidInput("invalid_url", "That is not a server's URL; write it like http://localhost:8000.")
+
+
+def _bearer(key: str) -> bytes:
+    """A key read from a file often ends in a line break. httpx's own refusal would quote the key."""
+    if not key.strip().isprintable():
+        raise InvalidInput("invalid_key", "The API key holds a control character; copy it again.")
+    return f"Bearer {key.strip()}".encode()
 
 
 def _refusal(response: httpx.Response) -> ServiceError:

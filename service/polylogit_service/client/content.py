@@ -1,7 +1,7 @@
 """Rows and options as the content of a request."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -25,10 +25,13 @@ def content(rows: Any, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
             yield {"files": {"file": ("rows", file, media_type)}, "data": as_fields(given)}
     else:
         table = as_table(rows, given.pop("columns", None))
+        lists = list(zip(*map(as_list, table.columns), strict=True))
         if table.omitted:  # an absent key is not a missing value, and only objects can tell the two apart
-            given["X"] = _plain(rows)
+            given["X"] = [dict(zip(table.names, row, strict=True)) for row in lists]
+            for column, row in table.omitted.items():
+                del given["X"][row][table.names[column]]
         else:
-            given |= {"X": list(zip(*map(as_list, table.columns), strict=True)), "columns": table.header}
+            given |= {"X": lists, "columns": table.header}
         if "y" in given:
             given["y"] = as_list(as_column(options["y"]))
         # orjson would send infinity as null, and so as a missing value. The service must get to refuse it.
@@ -51,7 +54,7 @@ def as_fields(options: Mapping[str, Any]) -> dict[str, list[str]]:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | Set):
         return list(map(_plain, value))
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
