@@ -42,12 +42,14 @@ def create_app(settings: Settings) -> FastAPI:
         queue_size=settings.training_queue,
         threads=settings.training_threads,
         time_limit=settings.max_fit_seconds,
+        idle_limit=settings.idle_seconds,
     )
     serving = Pool(
         size=settings.serving_processes,
         queue_size=settings.serving_queue,
         threads=1,
         time_limit=settings.max_serving_seconds,
+        idle_limit=settings.idle_seconds,
     )
     jobs = Jobs(store, fitting, keep_for=settings.job_ttl_seconds)
 

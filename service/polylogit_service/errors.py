@@ -4,8 +4,6 @@ import errno
 
 from polylogit.errors import PolylogitError
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
 
 class NotFound(PolylogitError):
     """There is no such model, alias, job or data set."""
@@ -53,6 +51,14 @@ class WorkerLost(PolylogitError):
 
 class ShuttingDown(PolylogitError):
     """The server is stopping and gave the work up."""
+
+
+def is_no_room(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def disk_full() -> StoreFull:
+    return StoreFull("disk_full", "The server has no room for the rows; free some or point TMPDIR elsewhere.")
 
 
 def missing_extra(extra: str, feature: str) -> MissingExtra:

@@ -3,8 +3,8 @@
 import gc
 import os
 import signal
-import sys
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import uvicorn
@@ -29,6 +29,11 @@ def serve(settings: Settings) -> None:
             f"Anyone who can reach {settings.host} could use this server; "
             "set POLYLOGIT_API_KEY, or pass --no-auth if the network is trusted.",
         )
+    if (root := settings.data_root) and not (root.startswith("s3://") or Path(root).is_dir()):
+        raise InvalidInput(
+            "invalid_data_root",
+            f"The data root {root!r} is neither a folder nor s3://bucket/prefix; correct it.",
+        )
     config = uvicorn.Config(
         partial(_worker_app, settings),
         factory=True,
@@ -43,9 +48,11 @@ def serve(settings: Settings) -> None:
         server_header=False,
         timeout_keep_alive=75,  # longer than a load balancer's usual 60 s, so that it hangs up first
         timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_worker_healthcheck=30,  # on a busy machine, a worker can take over the usual 5 s to start
     )
-    # After draining, uvicorn raises the signal again. Being asked to stop is not a failure.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # After draining, uvicorn raises the signal again. Being asked to stop is not a failure, and a usual
+    # exit would wait for every thread that is stuck on a bucket.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     if settings.workers == 1:
         uvicorn.Server(config).run()
         return

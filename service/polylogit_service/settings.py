@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     training_queue: NonNegativeInt = 32
     serving_processes: PositiveInt = 2
     serving_queue: NonNegativeInt = 256
+    idle_seconds: PositiveFloat = 600
 
     max_file_bytes: PositiveInt = 512 * MIB
     max_json_bytes: PositiveInt = 64 * MIB

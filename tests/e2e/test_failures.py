@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from benchmarks import crashes
-from tests.servers import Server, wait_until
+from tests.calls import ok
+from tests.servers import Server, is_gone, wait_until
 
 SMALL = {"X": [[0], [1], [2], [3]], "y": [0, 1, 0, 1], "degree": 1, "C": 1}
 ENDLESS = {**SMALL, "solver": "gradient_descent", "learning_rate": 1e-20, "tol": 0, "max_iter": 10**9}
@@ -24,13 +25,17 @@ def job(server, job_id):
     return server.client.get(f"/jobs/{job_id}").raise_for_status().json()
 
 
-def start_endless_job(server):
+def submit_endless_job(server):
     """From a file, so that there is an upload to clean up."""
     options = {name: value for name, value in ENDLESS.items() if name not in ("X", "y")}
     reply = server.client.post(
         "/jobs", data={"target": "y", **options}, files={"file": ("rows.csv", "x,y\n0,0\n1,1\n2,0\n3,1\n")}
     )
-    job_id = reply.raise_for_status().json()["job_id"]
+    return reply.raise_for_status().json()["job_id"]
+
+
+def start_endless_job(server):
+    job_id = submit_endless_job(server)
     wait_until(lambda: job(server, job_id)["status"] == "running")
     return job_id
 
@@ -43,13 +48,6 @@ def failure(server, job_id):
 def pool_process(server):
     (child,) = wait_until(psutil.Process(server.process.pid).children)
     return child
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def uploads(server):
@@ -79,18 +77,14 @@ def test_a_killed_pool_process_fails_one_training_and_frees_its_place(tmp_path):
 def test_the_time_limit_ends_trainings_and_jobs(tmp_path):
     with Server(tmp_path, max_fit_seconds=1) as server:
         assert server.client.post("/train", json=ENDLESS).json()["code"] == "fit_timed_out"
-        assert failure(server, start_endless_job(server)) == "fit_timed_out"
-        assert (stored(server), uploads(server), psutil.Process(server.process.pid).children()) == (
-            [],
-            [],
-            [],
-        )
+        assert failure(server, submit_endless_job(server)) == "fit_timed_out"
+        assert stored(server) == uploads(server) == psutil.Process(server.process.pid).children() == []
 
 
 def test_sigterm_ends_a_job_in_mid_fit_and_says_so(tmp_path):
     with Server(tmp_path) as server:
         job_id, fit = start_endless_job(server), pool_process(server)
-        assert server.stop() in (0, -signal.SIGTERM)
+        assert server.stop() == 0
         assert (is_gone(fit), uploads(server)) == (True, [])
         assert job(server.start(), job_id)["error"]["code"] == "shutting_down"
 
@@ -145,3 +139,14 @@ def test_while_the_bucket_is_away_predictions_go_on_and_training_is_refused(buck
         wait_until(lambda: server.client.get("/ready").is_success)
         assert [model["model_id"] for model in stored(server)] == [model_id]
         assert predict(server, train(server)).status_code == 200
+
+
+def test_a_bucket_that_hangs_stops_neither_predictions_on_files_nor_a_clean_exit(bucket, tmp_path):
+    with Server(tmp_path, store=bucket.url) as server:
+        predict(server, model_id := train(server)).raise_for_status()
+        for _ in range(8):
+            submit_endless_job(server)
+        with bucket.minio.frozen():
+            reply = server.client.post("/predict", data={"model_id": model_id}, files={"file": "x0\n1\n"})
+            assert len(ok(reply)["predictions"]) == 1
+            assert (server.stop(), uploads(server)) == (0, [])

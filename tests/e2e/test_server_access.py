@@ -71,6 +71,11 @@ def test_the_predict_key_alone_closes_the_rest(make_client):
     refused(client.get("/models", headers=bearer(PREDICT_KEY)), 403)
 
 
+def test_a_key_from_a_file_may_end_in_a_line_break(make_client):
+    ok(make_client(api_key=f"{API_KEY}\n").get("/models", headers=bearer(API_KEY)))
+    refused(make_client(api_key="\n").get("/models", headers={"Authorization": "Bearer "}), 401)
+
+
 def test_with_a_key_any_host_name_will_do(keyed):
     ok(keyed.client.get("/models", headers={"Host": "models.example"}))
 

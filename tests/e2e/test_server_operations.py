@@ -4,7 +4,7 @@ import json
 import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 
 import httpx
@@ -13,13 +13,21 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.calls import CSV, as_csv, ask, circle, endless_fit, ok, refused, train
-from tests.servers import Server, wait_until
+from tests.servers import Server, is_gone, wait_until
 
 ROWS = {**circle(), "degree": 2, "C": 1}
 
 
 def children(server):
     return psutil.Process(server.process.pid).children(recursive=True)
+
+
+def pool_processes(server):
+    found = []
+    for child in children(server):
+        with suppress(psutil.NoSuchProcess):  # a starting worker runs short-lived programs
+            found += [child] if "jobs.child" in " ".join(child.cmdline()) else []
+    return found
 
 
 def counts(client):
@@ -42,19 +50,27 @@ def test_a_model_outlives_a_restart(tmp_path):
 
 
 @pytest.mark.parametrize(("route", "cell"), [("/train", "[]"), ("/train", "1e999"), ("/predict", '"word"')])
-def test_a_million_bad_cells_get_a_short_refusal_while_health_answers(client, route, cell):
-    model = train(client, **ROWS)
-    labels = json.dumps([0, 1] * 250_000)
-    extra = f'"y": {labels}, "degree": 1' if route == "/train" else f'"model_id": "{model["model_id"]}"'
-    body = f'{{"X": [{",".join([f"[{cell},{cell}]"] * 500_000)}], {extra}}}'
-    with ThreadPoolExecutor() as threads:
-        pending = threads.submit(client.post, route, content=body)
-        answers = 0
-        while not pending.done():
-            answers += client.get("/health").is_success
-    refused(pending.result())
-    assert len(pending.result().content) < 4096
-    assert answers > 10
+def test_a_million_bad_cells_get_a_short_refusal_while_health_answers(tmp_path, route, cell):
+    with Server(tmp_path) as server, ThreadPoolExecutor() as threads:
+        model = train(server.client, **ROWS)
+        ask(server.client, "/score", model, **circle())
+        labels = json.dumps([0, 1] * 250_000)
+        extra = f'"y": {labels}, "degree": 1' if route == "/train" else f'"model_id": "{model["model_id"]}"'
+        body = f'{{"X": [{",".join([f"[{cell},{cell}]"] * 500_000)}], {extra}}}'
+        # With both pools paused, a refusal could only come from an event loop that had read the cells.
+        for process in (pools := pool_processes(server)):
+            process.suspend()
+        pending = threads.submit(server.client.post, route, content=body)
+        wait_until(
+            lambda: any(path.stat().st_size > len(body) / 2 for path in server.temporary.glob("*/rows"))
+        )
+        for _ in range(50):
+            ok(server.client.get("/health"))
+        assert not pending.done()
+        for process in pools:
+            process.resume()
+        refused(pending.result())
+        assert len(pending.result().content) < 4096
 
 
 def test_hanging_up_ends_the_fit_and_frees_its_place(tmp_path):
@@ -83,12 +99,12 @@ def test_sigterm_mid_fit_answers_and_exits_cleanly(tmp_path, workers):
     with Server(tmp_path, workers=workers) as server, ThreadPoolExecutor() as threads:
         job = ok(server.client.post("/jobs", json=endless_fit()), 202)
         pending = threads.submit(server.client.post, "/train", json=endless_fit())
-        wait_until(lambda: sum("jobs.child" in " ".join(child.cmdline()) for child in children(server)) == 2)
+        wait_until(lambda: len(pool_processes(server)) == 2)
         family = children(server)
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(10) == 0
         refused(pending.result(), 503, "shutting_down")
-        wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in family))
+        wait_until(lambda: all(map(is_gone, family)))
         server.client.close()
         server.start()
         assert ok(server.client.get(f"/jobs/{job['job_id']}"))["status"] == "failed"
@@ -119,16 +135,15 @@ def test_workers_share_models_aliases_jobs_and_metrics(tmp_path):
         assert ok(predict(old))["model_id"] == ok(predict("live"))["model_id"] == old
         ok(first.put("/aliases/live", json={"model_id": new}))
         assert first.delete(f"/models/{old}").status_code == 204
-        wait_until(
-            lambda: ok(predict("live"))["model_id"] == new and predict(old).status_code == 404, seconds=5
-        )
+        wait_until(lambda: ok(predict("live"))["model_id"] == new and predict(old).status_code == 404)
 
         job = ok(first.post("/jobs", json=endless_fit()), 202)
         assert ok(second.delete(f"/jobs/{job['job_id']}"))["status"] == "cancelled"
 
         for client in [first] * 3 + [second] * 4:
             ok(client.get("/ready"))
-        assert counts(second)["GET", "/ready", "200"] == counts(first)["GET", "/ready", "200"] == 7
+        for client in (first, second):  # a request is counted just after its reply
+            wait_until(lambda client=client: counts(client)["GET", "/ready", "200"] == 7)
 
 
 def test_a_full_disk_gets_a_507_and_harms_nothing(tmp_path):
@@ -197,3 +212,17 @@ def test_ready_follows_the_store(make_client, tmp_path):
     (tmp_path / "models").rename(tmp_path / "away")
     refused(client.get("/ready"), 503)
     ok(client.get("/health"))
+
+
+def test_a_data_root_that_is_not_there_is_refused_at_the_start(tmp_path):
+    server = Server(tmp_path, data_root=tmp_path / "typo")
+    with pytest.raises(AssertionError, match="data root"), server:
+        pass
+    server.client.close()
+
+
+def test_idle_pool_processes_end_and_come_back(tmp_path):
+    with Server(tmp_path, idle_seconds=0.1) as server:
+        for _ in range(2):
+            ask(server.client, "/score", train(server.client, **ROWS), **circle())
+            wait_until(lambda: not children(server))

@@ -123,6 +123,14 @@ def test_names_that_leave_the_root_are_refused(root, name):
         blocks_of(root, name)
 
 
+def test_what_is_hidden_is_not_even_opened(tmp_path):
+    (folder := tmp_path / "sales").mkdir()
+    (folder / "part.csv").write_text("a,y\n2,1\n")
+    for name in ("_temporary", ".lock"):
+        (folder / name).symlink_to("gone")
+    assert rows_of(blocks_of(tmp_path, "sales")[0][0]) == [(2, "1")]
+
+
 def test_links_are_followed_only_inside_the_root(tmp_path):
     (root := tmp_path / "root").mkdir()
     for folder in ("leaky", "loop", "empty"):

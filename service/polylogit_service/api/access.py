@@ -26,8 +26,10 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         self._has_key = settings.has_key
         self._any_host = settings.no_auth
+        # A key that was read from a file often ends in a line break, which no header can carry.
         self._api_key, self._predict_key = (
-            key and key.get_secret_value().encode() for key in (settings.api_key, settings.predict_key)
+            key and key.get_secret_value().encode().strip()
+            for key in (settings.api_key, settings.predict_key)
         )
 
     def check(self, path: str, headers: Mapping[bytes, bytes]) -> None:

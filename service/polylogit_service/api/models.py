@@ -1,6 +1,5 @@
 """Routes that keep models and their aliases."""
 
-from asyncio import to_thread
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
@@ -12,6 +11,7 @@ from polylogit_service.api.service import Current, json_response
 from polylogit_service.operations import models
 from polylogit_service.schemas import models as schemas
 from polylogit_service.schemas.base import ModelRequest
+from polylogit_service.store import in_store_thread
 
 ModelId = Annotated[str, Path(description="A model's ID or an alias.", examples=[ALIAS])]
 AliasName = Annotated[
@@ -28,7 +28,7 @@ router = APIRouter(tags=["Keeping models"])
 async def list_models(request: Request, service: Current) -> Response:
     """The stored models, newest first."""
     return json_response(
-        await to_thread(models.page, service.store, await read_options(request, schemas.Page))
+        await in_store_thread(models.page, service.store, await read_options(request, schemas.Page))
     )
 
 
@@ -41,7 +41,7 @@ async def get_model(model_id: ModelId, service: Current) -> Response:
 @router.delete("/models/{model_id}", status_code=204)
 async def delete_model(model_id: ModelId, service: Current) -> None:
     """Delete a model, unless an alias names it."""
-    await to_thread(service.store.delete, model_id)
+    await in_store_thread(service.store.delete, model_id)
 
 
 @router.get("/models/{model_id}/coefficients", response_model=schemas.ModelCoefficients)
@@ -66,7 +66,7 @@ async def export_model(model_id: ModelId, request: Request, service: Current) ->
 @router.get("/aliases", response_model=schemas.AliasList)
 async def list_aliases(service: Current) -> Response:
     """Every alias and the model that it names."""
-    aliases = await to_thread(service.store.aliases)
+    aliases = await in_store_thread(service.store.aliases)
     return json_response(
         {"aliases": [{"name": name, "model_id": target} for name, target in aliases.items()]}
     )
@@ -77,11 +77,11 @@ async def list_aliases(service: Current) -> Response:
 async def set_alias(name: AliasName, request: Request, service: Current) -> Response:
     """Create an alias, or move it to another model."""
     options = await read_options(request, ModelRequest)
-    model_id = await to_thread(service.store.set_alias, name, options.model_id)
+    model_id = await in_store_thread(service.store.set_alias, name, options.model_id)
     return json_response({"name": name, "model_id": model_id})
 
 
 @router.delete("/aliases/{name}", status_code=204)
 async def delete_alias(name: AliasName, service: Current) -> None:
     """Delete an alias. Its model stays."""
-    await to_thread(service.store.delete_alias, name)
+    await in_store_thread(service.store.delete_alias, name)

@@ -6,6 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from polylogit_service.api.service import Current
 from polylogit_service.schemas.base import Status
+from polylogit_service.store import in_store_thread
 
 router = APIRouter(tags=["Operations"])
 
@@ -17,9 +18,9 @@ async def health() -> Status:
 
 
 @router.get("/ready")
-def ready(service: Current) -> Status:
+async def ready(service: Current) -> Status:
     """The store can be reached."""
-    service.store.ping()
+    await in_store_thread(service.store.ping)
     return Status(status="ok")
 
 

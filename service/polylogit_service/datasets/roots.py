@@ -21,11 +21,15 @@ def find_files(root: str, name: str) -> dict[str, Source]:
             f"The dataset {quote(name)} is not a plain name inside the data root; write it like sales/2025.",
         )
     files = _in_bucket(root, name) if root.startswith("s3://") else _in_folder(Path(root).resolve(), name)
-    # Writers such as Spark keep their own records in files named so.
-    wanted = [key for key in files if not any(mark in key[len(name) :] for mark in ("/.", "/_"))]
+    wanted = [key for key in files if not any(map(_is_hidden, key[len(name) :].split("/")))]
     if not wanted:
         raise _not_found(name)
     return {key: files[key] for key in sorted(wanted)}
+
+
+def _is_hidden(name: str) -> bool:
+    """Writers such as Spark keep their own records, and files that come and go, under such names."""
+    return name.startswith((".", "_"))
 
 
 def changed() -> InvalidInput:
@@ -66,7 +70,8 @@ def _walk(root: Path, name: str, ancestors: tuple[Path, ...]) -> Iterator[tuple[
         raise _not_found(name)  # the same answer whether or not anything is out there
     if path.is_dir():
         for child in path.iterdir():
-            yield from _walk(root, f"{name}/{child.name}", (*ancestors, path))
+            if not _is_hidden(child.name):
+                yield from _walk(root, f"{name}/{child.name}", (*ancestors, path))
     elif path.is_file():
         path.open("rb").close()
         yield name, path

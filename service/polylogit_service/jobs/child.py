@@ -10,7 +10,7 @@ import threading
 import traceback
 
 from polylogit.errors import PolylogitError
-from polylogit_service.errors import WorkerLost
+from polylogit_service.errors import WorkerLost, disk_full, is_no_room
 
 LENGTH = struct.Struct("!Q")
 
@@ -21,7 +21,8 @@ def frame(message: object) -> bytes:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, but the server decides
+    for stop in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C and systemd signal us too, but the server decides
+        signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with socket.socket(fileno=int(sys.argv[1])) as channel, channel.makefile("rb") as incoming:
         while header := incoming.read(LENGTH.size):
@@ -39,6 +40,8 @@ def _run(request: bytes, channel: socket.socket) -> bytes:
     except MemoryError:
         return frame(("error", out_of_memory()))
     except Exception as error:
+        if is_no_room(error):
+            return frame(("error", disk_full()))
         # This goes to the log, so it leaves out the error's message, which may quote a row.
         fault = RuntimeError(f"{type(error).__name__} in a pool process")
         fault.add_note("".join([*traceback.format_tb(error.__traceback__), type(error).__name__]))

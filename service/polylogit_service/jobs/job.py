@@ -10,7 +10,7 @@ from polylogit.errors import PolylogitError
 from polylogit.model import Model
 from polylogit_service.errors import StoreUnavailable
 from polylogit_service.jobs.pool import Pool, Work
-from polylogit_service.store import Failure, JobRecord, Store
+from polylogit_service.store import Failure, JobRecord, Store, in_store_thread
 
 logger = logging.getLogger(__name__)
 
@@ -43,15 +43,15 @@ class Job:
         published, published_at = None, monotonic()
         while not (await asyncio.wait([self.fit], timeout=_TICK))[0]:
             with suppress(StoreUnavailable):  # the fit goes on, for the store may be back in time
-                if await asyncio.to_thread(self._store.jobs.is_finished, self.record.job_id):
+                if await in_store_thread(self._store.jobs.is_finished, self.record.job_id):
                     self.fit.cancel()
                 elif (record := self.record) != published or monotonic() - published_at > _HEARTBEAT:
-                    await asyncio.to_thread(self._store.jobs.update, record)
+                    await in_store_thread(self._store.jobs.update, record)
                     published, published_at = record, monotonic()
 
     async def _outcome(self) -> JobRecord:
         try:
-            stored = await asyncio.to_thread(self._store.save, self.fit.result())
+            stored = await in_store_thread(self._store.save, self.fit.result())
         except PolylogitError as error:
             return replace(self.record, status="failed", error=Failure.of(error))
         except Exception:
@@ -64,7 +64,7 @@ class Job:
             self.record = outcome  # so that this server can tell why, even if the store takes no more
         while True:
             with suppress(StoreUnavailable):
-                standing = await asyncio.to_thread(self._store.jobs.finish, outcome)
+                standing = await in_store_thread(self._store.jobs.finish, outcome)
                 if outcome.model_id and standing.model_id != outcome.model_id:  # cancelled at the last moment
                     await unsave(self._store, outcome.model_id)
                 return
@@ -74,6 +74,6 @@ class Job:
 async def unsave(store: Store, model_id: str) -> None:
     """Take back a model that nobody was told of."""
     try:
-        await asyncio.to_thread(store.delete, model_id)
+        await in_store_thread(store.delete, model_id)
     except PolylogitError as error:
         logger.warning("Model %s of a cancelled training stays stored: %s", model_id, error)

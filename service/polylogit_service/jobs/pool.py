@@ -18,15 +18,18 @@ class Work(Protocol[T_co]):
 
 
 class Pool:
-    """Processes start on first need and are then reused. Each gets `threads` BLAS threads."""
+    """Processes start on first need, get `threads` BLAS threads, and end when idle for `idle_limit`."""
 
-    def __init__(self, *, size: int, queue_size: int, threads: int, time_limit: float) -> None:
+    def __init__(
+        self, *, size: int, queue_size: int, threads: int, time_limit: float, idle_limit: float
+    ) -> None:
         self._capacity = size + queue_size
         self._threads = threads
         self._time_limit = time_limit
+        self._idle_limit = idle_limit
         self._slots = asyncio.Semaphore(size)
         self._admitted: set[asyncio.Task[Any]] = set()
-        self._idle: list[Process] = []
+        self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._busy: set[Process] = set()
         self._closed = False
 
@@ -64,11 +67,11 @@ class Pool:
         if self._admitted:
             await asyncio.wait(self._admitted)
         while self._idle:
-            await _release(self._idle.pop())
+            await _release(self._wake())
 
     async def _run(self, work: Work[T], progress: Callable[[str, float], None]) -> T:
         async with self._slots:
-            process = await self._take()
+            process = self._take()
             self._busy.add(process)
             try:
                 progress("starting", 0.0)
@@ -78,17 +81,30 @@ class Pool:
                 raise
             finally:
                 self._busy.remove(process)
-            self._idle.append(process)
+            loop = asyncio.get_running_loop()
+            self._idle[process] = loop.call_later(self._idle_limit, self._retire, process)
         if kind == "error":
             raise value
         result: T = value
         return result
 
-    async def _take(self) -> Process:
-        while self._idle and not self._idle[-1].alive:
-            await _release(self._idle.pop())
+    def _take(self) -> Process:
         self._check_open()
-        return self._idle.pop() if self._idle else Process(self._threads)
+        while self._idle:
+            if (process := self._wake()).alive:
+                return process
+            _release(process)
+        return Process(self._threads)
+
+    def _wake(self) -> Process:
+        """The process that was used last, so that spare ones run out their time."""
+        process, retirement = self._idle.popitem()
+        retirement.cancel()
+        return process
+
+    def _retire(self, process: Process) -> None:
+        del self._idle[process]
+        _release(process)
 
     async def _within_limit(
         self, process: Process, work: Work[T], progress: Callable[[str, float], None]
@@ -111,7 +127,7 @@ class Pool:
             raise ShuttingDown("shutting_down", "The server is shutting down; send the request again.")
 
 
-async def _release(process: Process) -> None:
+def _release(process: Process) -> asyncio.Future[None]:
     process.kill()
     # In a thread, because a process that holds gigabytes takes a while to go.
-    await asyncio.shield(asyncio.to_thread(process.release))
+    return asyncio.shield(asyncio.get_running_loop().run_in_executor(None, process.release))

@@ -12,12 +12,12 @@ from polylogit_service.errors import Conflict, StoreUnavailable
 from polylogit_service.jobs.job import Job, unsave
 from polylogit_service.jobs.pool import Pool, Work
 from polylogit_service.jobs.spool import Spool, sweep_spools
-from polylogit_service.store import JobRecord, Store, StoredModel
+from polylogit_service.store import JobRecord, Store, StoredModel, in_store_thread
 
 logger = logging.getLogger(__name__)
 
 _SWEEP_EVERY = 60.0  # seconds
-_LAST_WORDS = 2.0  # seconds that jobs get at shutdown to record their outcome
+_LAST_WORDS = 3.0  # seconds that jobs get at shutdown to record their outcome
 
 
 class Jobs:
@@ -41,11 +41,12 @@ class Jobs:
             await asyncio.wait(self._tasks, timeout=_LAST_WORDS)
         for task in self._tasks:
             task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)  # they still have uploads to remove
 
     async def train(self, work: Work[Model]) -> StoredModel:
         """Fit, store and return. If the caller is cancelled, so is the fit, and nothing stays stored."""
         model = await self.pool.submit(work)
-        saving = asyncio.create_task(asyncio.to_thread(self._store.save, model))
+        saving = in_store_thread(self._store.save, model)
         try:
             return await asyncio.shield(saving)
         except asyncio.CancelledError:
@@ -57,7 +58,7 @@ class Jobs:
         job = Job(self._store, self.pool, work)
         record = job.record
         try:
-            await asyncio.to_thread(self._store.jobs.update, record)
+            await in_store_thread(self._store.jobs.update, record)
         except BaseException:
             job.fit.cancel()
             raise
@@ -69,17 +70,17 @@ class Jobs:
     async def get(self, job_id: str) -> JobRecord:
         job = self._own.get(job_id)
         if job is None:
-            return await asyncio.to_thread(self._store.jobs.get, job_id)
+            return await in_store_thread(self._store.jobs.get, job_id)
         with suppress(StoreUnavailable):
-            if await asyncio.to_thread(self._store.jobs.is_finished, job_id):
-                return await asyncio.to_thread(self._store.jobs.get, job_id)
+            if await in_store_thread(self._store.jobs.is_finished, job_id):
+                return await in_store_thread(self._store.jobs.get, job_id)
         return job.record
 
     async def cancel(self, job_id: str) -> JobRecord:
         """Cancel a job on any worker or replica. One that has succeeded or failed is a Conflict."""
         record = await self.get(job_id)
         if not record.finished:
-            record = await asyncio.to_thread(self._store.jobs.finish, replace(record, status="cancelled"))
+            record = await in_store_thread(self._store.jobs.finish, replace(record, status="cancelled"))
         if record.status != "cancelled":
             raise Conflict(
                 "job_finished", f"Job {job_id} has already {record.status}; there is nothing to stop."
@@ -95,13 +96,13 @@ class Jobs:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _unsave(self, saving: asyncio.Task[StoredModel]) -> None:
+    async def _unsave(self, saving: asyncio.Future[StoredModel]) -> None:
         with suppress(StoreUnavailable):
             await unsave(self._store, (await saving).model_id)
 
     async def _sweep_for_ever(self) -> None:
         while True:
-            await asyncio.to_thread(self._sweep)
+            await in_store_thread(self._sweep)
             await asyncio.sleep(min(_SWEEP_EVERY, self._keep_for))
 
     def _sweep(self) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from polylogit_service.errors import NO_ROOM, StoreFull
+from polylogit_service.errors import disk_full, is_no_room
 
 _PREFIX = "polylogit-upload-"
 
@@ -36,10 +36,8 @@ class Spool:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._cleanup.close()
-        if isinstance(error, OSError) and error.errno in NO_ROOM:
-            raise StoreFull(
-                "disk_full", "The server has no room for the upload; free some or point TMPDIR elsewhere."
-            ) from error
+        if is_no_room(error):
+            raise disk_full() from error
 
     def hand_over(self) -> ExitStack:
         """Keep the folder past the `with` block, until the result is closed."""

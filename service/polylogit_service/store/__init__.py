@@ -5,6 +5,7 @@ from polylogit_service.store.job_records import Failure, JobRecord, Status
 from polylogit_service.store.model_file import StoredModel
 from polylogit_service.store.models import Page, Unreadable
 from polylogit_service.store.store import Store, open_store
+from polylogit_service.store.threads import in_store_thread
 
 __all__ = [
     "Copied",
@@ -16,5 +17,6 @@ __all__ = [
     "StoredModel",
     "Unreadable",
     "copy_store",
+    "in_store_thread",
     "open_store",
 ]

@@ -20,7 +20,9 @@ def _scalar(value: object) -> object:
     return plain
 
 
-SCALAR = Codec(_scalar, _scalar)
+# Values are checked on their way in only: the checksum vouches for what comes back.
+SCALAR = Codec(_scalar, lambda plain: plain)
+LIST = Codec(lambda items: list(map(_scalar, items)), tuple)
 ARRAY = Codec(lambda array: array.tolist(), lambda lists: np.array(lists, dtype=np.float64))
 
 

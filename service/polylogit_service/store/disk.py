@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from polylogit_service.errors import NO_ROOM, StoreFull, StoreUnavailable
+from polylogit_service.errors import StoreFull, StoreUnavailable, is_no_room
 from polylogit_service.store.ids import new_id
 
 PARTIAL = "partial"  # holds files while they are written
@@ -19,12 +19,12 @@ class DiskBlobs:
                 _make_folder(self._root)
 
     def read(self, key: str) -> bytes | None:
-        with _translated(), suppress(FileNotFoundError):
+        with self._if_present():
             return (self._root / key).read_bytes()
         return None
 
     def exists(self, key: str) -> bool:
-        with _translated(), suppress(FileNotFoundError):
+        with self._if_present():
             (self._root / key).stat()  # Path.exists can mistake a failing disk for a missing file
             return True
         return False
@@ -39,22 +39,32 @@ class DiskBlobs:
 
     def delete(self, key: str) -> None:
         path = self._root / key
-        with _translated(), suppress(FileNotFoundError):
+        with self._if_present():
             path.unlink()
             _sync(path.parent)
 
     def names(self, folder: str, after: str = "") -> Iterator[str]:
-        with _translated(), suppress(FileNotFoundError), os.scandir(self._root / folder) as entries:
-            return iter(sorted(entry.name for entry in entries if entry.name > after))
+        with self._if_present():
+            return iter(sorted(name for name in os.listdir(self._root / folder) if name > after))  # noqa: PTH208
         return iter(())
 
     def ping(self) -> None:
         with _translated():
             os.scandir(self._root).close()
 
+    @contextmanager
+    def _if_present(self) -> Iterator[None]:
+        """A file may be absent. If the whole folder is, the store is away rather than empty."""
+        with _translated():
+            try:
+                yield
+            except FileNotFoundError:
+                self.ping()
+
     def _publish(self, key: str, data: bytes, give_name: Callable[[Path, Path], None]) -> None:
         """The bytes reach the disk before they get their name, so that no crash leaves half a file."""
         partial, path = self._root / PARTIAL / new_id(), self._root / key
+        self.ping()  # a folder made in place of a lost mount would take models that then vanish
         _make_folder(partial.parent)
         _make_folder(path.parent)
         try:
@@ -89,7 +99,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in NO_ROOM:
+        if is_no_room(error):
             raise StoreFull("store_full", "The store's disk is full; delete models or add space.") from error
         raise StoreUnavailable(
             "store_unavailable",

@@ -20,23 +20,22 @@ from polylogit.report import (
 )
 from polylogit_service.store.codecs import (
     ARRAY,
+    LIST,
     MAPPING_OR_SCALAR,
-    SCALAR,
     by_type,
     optional,
     record,
     sequence,
 )
 
-_LIST = sequence(SCALAR)
-_MATRIX = sequence(_LIST)
+_MATRIX = sequence(LIST)
 
 _NUMBER = record(NumberFeature, "type name mean deviation low high median missing_share")
 _CATEGORY = record(
     CategoryFeature,
     "type name has_reference commonest",
-    levels=_LIST,
-    shares=_LIST,
+    levels=LIST,
+    shares=LIST,
     members=MAPPING_OR_SCALAR,
 )
 
@@ -45,10 +44,10 @@ _OPTIONS = record(
     "degree C penalty scaling degree_penalty interaction_penalty category_products shrink_rare_levels "
     "solver learning_rate max_iter tol fit_intercept sample_weight threshold positive_class test_size seed",
     class_weight=MAPPING_OR_SCALAR,
-    features=optional(_LIST),
-    exclude=_LIST,
-    categorical=_LIST,
-    na_values=_LIST,
+    features=optional(LIST),
+    exclude=LIST,
+    categorical=LIST,
+    na_values=LIST,
 )
 
 _PER_CLASS = sequence(record(ClassMetrics, "label precision recall support"))
@@ -77,10 +76,10 @@ _REPORT = record(
 MODEL = record(
     Model,
     "n_rows n_unlabelled converged iterations",
-    classes=_LIST,
+    classes=LIST,
     features=sequence(by_type(number=_NUMBER, category=_CATEGORY, boolean=_CATEGORY)),
     dropped=sequence(record(Dropped, "name reason")),
-    layout=record(Layout, "named target", columns=_LIST),
+    layout=record(Layout, "named target", columns=LIST),
     options=_OPTIONS,
     theta=ARRAY,
     term_offset=ARRAY,

@@ -3,9 +3,9 @@
 import hashlib
 import io
 import pickle
-import pickletools
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NoReturn
 
 from polylogit.errors import PolylogitError
 from polylogit.model import Model
@@ -15,22 +15,6 @@ from polylogit_service.store import format1
 FORMAT = 1
 _DIGEST_BYTES = 32
 
-# All that protocol 4 needs for plain values. None of these can name, build or call anything.
-_PLAIN_OPCODES = frozenset(
-    {"PROTO", "FRAME", "STOP", "MARK", "MEMOIZE", "BINGET", "LONG_BINGET"}
-    | {"NONE", "NEWTRUE", "NEWFALSE", "BININT", "BININT1", "BININT2", "LONG1", "LONG4", "BINFLOAT"}
-    | {
-        "SHORT_BINUNICODE",
-        "BINUNICODE",
-        "EMPTY_LIST",
-        "APPEND",
-        "APPENDS",
-        "EMPTY_DICT",
-        "SETITEM",
-        "SETITEMS",
-    }
-)
-
 
 @dataclass(frozen=True)
 class StoredModel:
@@ -38,6 +22,17 @@ class StoredModel:
     created_at: datetime
     model: Model
     file_bytes: int
+
+
+class _PlainValues(pickle.Unpickler):
+    """Stops at the first name of a class or function, unimported. Without one, a pickle can run nothing."""
+
+    def __init__(self, model_id: str, dump: bytes) -> None:
+        super().__init__(io.BytesIO(dump))
+        self._model_id = model_id
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise _damaged(self._model_id, "it holds more than plain values, so it was not loaded")
 
 
 def encode(model: Model, created_at: datetime) -> bytes:
@@ -55,9 +50,7 @@ def decode(model_id: str, file: bytes) -> StoredModel:
     if hashlib.sha256(dump).digest() != digest:
         raise _damaged(model_id, "its checksum does not match")
     try:
-        if any(opcode.name not in _PLAIN_OPCODES for opcode, _, _ in pickletools.genops(dump)):
-            raise _damaged(model_id, "it holds more than plain values, so it was not loaded")
-        content = pickle.loads(dump)  # what joblib.load would give, without its import or its pure Python
+        content = _PlainValues(model_id, dump).load()
         if content["format"] > FORMAT:
             raise DamagedModel(
                 "newer_format",
@@ -71,6 +64,7 @@ def decode(model_id: str, file: bytes) -> StoredModel:
         pickle.UnpicklingError,
         PolylogitError,
         AttributeError,
+        EOFError,
         LookupError,
         TypeError,
         ValueError,

@@ -41,7 +41,7 @@ class Models:
         return StoredModel(model_id, created_at, model, len(file))
 
     def load(self, model_id: str) -> StoredModel:
-        file = self._blobs.read(model_key(model_id))
+        file = self._read(model_id)
         if file is None:
             raise no_model(model_id)
         return model_file.decode(model_id, file)
@@ -62,16 +62,20 @@ class Models:
         if cursor and not is_id(cursor):
             raise InvalidInput("invalid_cursor", "cursor must be the next_cursor of an earlier page.")
         ids = list(islice(self.ids(cursor), limit + 1))
-        entries = overlapped(self._entry, ids[:limit])
-        return Page([entry for entry in entries if entry], ids[limit - 1] if len(ids) > limit else None)
+        # Only the reading is overlapped: several threads that decode would starve the event loop of the GIL.
+        files = zip(ids, overlapped(self._read, ids[:limit]), strict=False)
+        entries = [_entry(model_id, file) for model_id, file in files if file is not None]
+        return Page(entries, ids[limit - 1] if len(ids) > limit else None)
 
-    def _entry(self, model_id: str) -> StoredModel | Unreadable | None:
-        try:
-            return self.load(model_id)
-        except DamagedModel as error:
-            return Unreadable(model_id, error)
-        except NotFound:  # deleted since it was listed
-            return None
+    def _read(self, model_id: str) -> bytes | None:
+        return self._blobs.read(model_key(model_id))
+
+
+def _entry(model_id: str, file: bytes) -> StoredModel | Unreadable:
+    try:
+        return model_file.decode(model_id, file)
+    except DamagedModel as error:
+        return Unreadable(model_id, error)
 
 
 def model_key(model_id: str) -> str:

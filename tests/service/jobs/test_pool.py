@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from polylogit.errors import InvalidInput
-from polylogit_service.errors import FitTimedOut, QueueFull, ShuttingDown, WorkerLost
+from polylogit_service.errors import FitTimedOut, QueueFull, ShuttingDown, StoreFull, WorkerLost
 from polylogit_service.jobs import Pool
 from tests.servers import wait_until
 from tests.service.jobs import works
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.anyio
 
 
 @asynccontextmanager
-async def pool_of(size=1, queue_size=1, time_limit=120):
-    pool = Pool(size=size, queue_size=queue_size, threads=1, time_limit=time_limit)
+async def pool_of(size=1, queue_size=1, time_limit=120, idle_limit=120):
+    pool = Pool(size=size, queue_size=queue_size, threads=1, time_limit=time_limit, idle_limit=idle_limit)
     try:
         yield pool
     finally:
@@ -56,6 +56,8 @@ async def test_errors_come_back_without_row_values_and_cost_no_process():
         assert "patient" not in f"{crashed.value} {crashed.value.__notes__}"
         with pytest.raises(WorkerLost, match="memory"):
             await pool.submit(works.exhaust_memory)
+        with pytest.raises(StoreFull, match="TMPDIR"):
+            await pool.submit(works.fill_disk)
         assert await pool.submit(works.own_pid) == pid
 
 
@@ -91,6 +93,25 @@ async def test_a_process_that_died_while_idle_is_replaced():
         idle.kill()
         wait_until(lambda: idle.status() == psutil.STATUS_ZOMBIE and idle.num_threads() == 1)
         assert await pool.submit(works.own_pid) != idle.pid
+
+
+async def test_an_idle_process_ends_and_a_busy_one_does_not():
+    async with pool_of(size=2, idle_limit=0.2) as pool:
+        await pool.submit(works.own_pid)
+        busy, busy_pid = await start_endless(pool)
+        spare = await pool.submit(works.own_pid)
+        await asyncio.to_thread(wait_until, lambda: not psutil.pid_exists(spare))
+        assert await pool.submit(works.own_pid) not in (spare, busy_pid)
+        assert not busy.done()
+        busy.cancel()
+
+
+async def test_a_signal_to_the_whole_group_leaves_the_ending_to_the_server():
+    async with pool_of() as pool:
+        pid = await pool.submit(works.own_pid)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            os.kill(pid, stop)
+        assert await pool.submit(works.own_pid) == pid
 
 
 async def test_the_time_limit_ends_the_process():

@@ -7,7 +7,7 @@ import pytest
 
 from polylogit_service.errors import Conflict, StoreFull
 from polylogit_service.jobs import Jobs, Pool, Spool
-from polylogit_service.store import open_store
+from polylogit_service.store import in_store_thread, open_store
 from tests.servers import wait_until
 from tests.service.jobs import works
 
@@ -20,7 +20,9 @@ def store(tmp_path):
 
 
 def jobs_on(store, keep_for=3600):
-    return Jobs(store, Pool(size=1, queue_size=2, threads=1, time_limit=120), keep_for=keep_for)
+    return Jobs(
+        store, Pool(size=1, queue_size=2, threads=1, time_limit=120, idle_limit=120), keep_for=keep_for
+    )
 
 
 async def until(condition):
@@ -136,3 +138,17 @@ async def test_finished_jobs_expire_unasked(store):
     async with jobs_on(store, keep_for=0.1) as jobs:
         await jobs.submit(works.refuse)
         await until(lambda: not list(store.blobs.names("jobs")))
+
+
+async def test_a_store_that_hangs_holds_up_neither_uploads_nor_the_pool(store):
+    is_back = threading.Event()
+    async with jobs_on(store) as jobs:
+        stuck = [in_store_thread(is_back.wait) for _ in range(100)]
+        try:
+            async with asyncio.timeout(60):
+                assert await asyncio.to_thread(len, "rows") == 4
+                await jobs.pool.submit(works.own_pid)
+                await jobs.pool.close()
+        finally:
+            is_back.set()
+        await asyncio.gather(*stuck)

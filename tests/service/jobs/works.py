@@ -1,5 +1,6 @@
 """Functions for pool processes to run."""
 
+import errno
 import os
 import time
 
@@ -43,3 +44,7 @@ def small_fit(progress):
     import polylogit
 
     return polylogit.fit([[0], [1], [2], [3]], [0, 1, 0, 1], degree=1, C=1)
+
+
+def fill_disk(progress):
+    raise OSError(errno.ENOSPC, "No space left on device")

@@ -12,6 +12,7 @@ from polylogit_service.store import cache, open_store
 def advance(monkeypatch):
     """Moves the cache's clock forward."""
     skipped = []
+    monkeypatch.setattr(cache, "_PATIENCE", 60)  # or a busy machine would pass for a store that is away
     monkeypatch.setattr(cache, "monotonic", lambda: time.monotonic() + sum(skipped))
     return skipped.append
 
@@ -116,7 +117,10 @@ def test_the_model_unused_for_longest_makes_room(tmp_path, model, monkeypatch, a
 
 
 @pytest.mark.parametrize("outage", ["down", "frozen"])
-def test_cached_models_and_aliases_answer_while_the_bucket_is_away(bucket, model, advance, outage):
+def test_cached_models_and_aliases_answer_while_the_bucket_is_away(
+    bucket, model, advance, monkeypatch, outage
+):
+    monkeypatch.setattr(cache, "_PATIENCE", 0.2)
     store = open_store(bucket.url)
     store.set_alias("live", model_id := store.save(model).model_id)
     stored = resolve(store, "live")
@@ -127,3 +131,16 @@ def test_cached_models_and_aliases_answer_while_the_bucket_is_away(bucket, model
         if outage == "down":
             with pytest.raises(StoreUnavailable):
                 resolve(store, "never-seen")
+
+
+def test_a_folder_that_goes_away_is_an_outage_and_is_not_made_again(tmp_path, model, advance):
+    store = open_store(str(folder := tmp_path / "mount"))
+    store.set_alias("live", store.save(model).model_id)
+    stored = resolve(store, "live")
+    folder.rename(tmp_path / "away")
+    advance(3600)
+    assert resolve(store, "live") is stored
+    for act in (lambda: store.save(model), lambda: store.page(10), lambda: store.load("never-seen")):
+        with pytest.raises(StoreUnavailable):
+            act()
+    assert not folder.exists()
