@@ -1,16 +1,19 @@
 """Routes that use a model."""
 
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from polylogit.data.table import Table
-from polylogit_service.api.bodies import SMALL_BODY, Intake
+from polylogit_service.api.bodies import Intake
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.openapi import takes
 from polylogit_service.api.service import Service, while_connected
+from polylogit_service.jobs import large_body
 from polylogit_service.operations import boundary, prediction
 from polylogit_service.operations.calls import Operation, answer
+from polylogit_service.operations.submission import Submission
 from polylogit_service.schemas import prediction as schemas
 from polylogit_service.schemas.base import ModelRequest
 from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, ModelBoundary
@@ -70,19 +73,25 @@ async def _use(
     service: Service = request.app.state.service
     with Intake(request, service.settings) as intake:
         submission = await intake.receive()
-        is_small = submission.fits_in(SMALL_BODY)
-        options, rows = (
-            submission.parse(schema) if is_small else await service.compute(submission.parse, schema)
-        )
+        if isinstance(submission.body, Path):
+            return await while_connected(
+                request, _use_large(service, submission, submission.body, schema, operation)
+            )
+        options, rows = submission.parse(schema)
         stored = await service.find(options.model_id)
         call = (operation, stored, rows, options, service.settings)
-        if (
-            may_be_quick
-            and is_small
-            and isinstance(rows, Table)
-            and prediction.is_quick(stored.model, len(rows))
-        ):
+        if may_be_quick and isinstance(rows, Table) and prediction.is_quick(stored.model, len(rows)):
             body = answer(*call)
         else:
             body = await while_connected(request, service.compute(answer, *call))
     return Response(body, media_type=_FORMATS[vars(options).get("format", "json")])
+
+
+async def _use_large(
+    service: Service, submission: Submission, path: Path, schema: type[ModelRequest], operation: Operation
+) -> Response:
+    name, format_ = await service.compute(large_body.parse, submission, schema, path)
+    body = await service.compute(
+        large_body.answer, operation, await service.find(name), path, service.settings
+    )
+    return Response(body, media_type=_FORMATS[format_ or "json"])
