@@ -64,3 +64,57 @@ def test_columns_that_give_the_label_away_are_named():
     ]
     model = polylogit.fit(rows, y[order], degree=1, C=1, report=True)
     assert [notice.message.split()[1] for notice in model.warnings] == ["'refund'", "'status'"]
+
+
+def test_a_lone_row_at_the_end_of_a_column_is_no_leak():
+    X, _ = noisy(3)
+    model = polylogit.fit(X, X[:, 0] == X[:, 0].max(), degree=1, C=1, report=True)
+    assert codes(model) == ["rare_class"]
+
+
+def test_a_far_outlier_is_not_separation():
+    X, y = noisy(4, 300, 1)
+    slope = oracle(1, "none", C=np.inf).fit(X, y)[-1].coef_[0, 0]
+    # On its own side of the boundary, the outlier costs nothing and moves nothing.
+    model = polylogit.fit([*X, [1e9]], [*y, int(slope > 0)], degree=1, penalty="none")
+    assert (model.converged, codes(model)) == (True, [])
+    assert model.weights[0, 1] / model.encoder.scale[0] == pytest.approx(slope, rel=1e-3)
+
+
+def test_values_that_swamp_a_column_are_named():
+    X, y = noisy(4)
+    X[:, 2] = np.exp(X[:, 2] / X[:, 2].std())
+    X[:3, 1] = 999999
+    (notice,) = polylogit.fit(X, y, degree=1, C=1).warnings
+    assert notice.code == "outliers"
+    assert " in 'x1' " in notice.message
+    assert not polylogit.fit(X, y, degree=1, C=1, na_values=["999999"]).warnings
+
+
+def test_columns_that_only_a_sample_cannot_tell_apart_are_not_collinear():
+    X, y = noisy(5, 60_000, 1)
+    assert not polylogit.fit(np.column_stack([X, np.eye(len(y), 6)]), y, degree=1, C=1).warnings
+
+
+def test_a_category_under_other_names_is_collinear():
+    rows = [{"size": "SML"[row % 3], "code": "zyx"[row % 3], "shop": "abc"[row // 30]} for row in range(90)]
+    (notice,) = polylogit.fit(rows, [row % 2 for row in range(90)], degree=1, C=1).warnings
+    assert "from 'size', 'code' duplicate" in notice.message
+
+
+def test_lbfgs_survives_running_off_to_infinity():
+    options = {"degree": 1, "penalty": "none", "solver": "lbfgs", "fit_intercept": False, "tol": 0}
+    model = polylogit.fit([[-2], [-1], [1], [3]], [0, 0, 1, 1], **options)
+    assert codes(model) == ["separation"]
+    assert model.predict([[-1], [1]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("seed", "n_columns", "degree"), [(451, 2, 1), (196, 1, 3)])
+def test_separable_heavy_tails_give_a_usable_model(seed, n_columns, degree):
+    """A linear programme separates both tables. Newton's last step on the first is 10¹¹ long."""
+    random = np.random.default_rng(seed)
+    logs = random.normal(size=(40, n_columns))
+    X, y = np.exp(2 * logs), logs[:, 0] * random.choice([1, 4]) + random.normal(size=40) > 0
+    model = polylogit.fit(X, y, degree=degree, penalty="none")
+    assert (model.converged, codes(model)) == (False, ["separation"])
+    assert (model.predict(X) == y).mean() > 0.95

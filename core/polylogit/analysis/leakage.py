@@ -9,6 +9,7 @@ from polylogit.preparation.pipeline import Prepared
 
 _CHECKED_ROWS = 2_000
 _LEAST_ROWS = 20  # fewer are often separated by chance
+_LEAST_MINORITY_ROWS = 5  # likewise
 _ALLOWED_MISTAKES = 0.02  # of the rows outside the commonest class
 _MAX_NOTICES = 5
 
@@ -16,7 +17,8 @@ _MAX_NOTICES = 5
 def check_leakage(prepared: Prepared) -> list[Notice]:
     batch = prepared.sample.thinned(_CHECKED_ROWS).drawn
     labels, values = batch.labels, batch.values
-    if len(labels) < _LEAST_ROWS:
+    minority_rows = len(labels) - np.bincount(labels).max()
+    if len(labels) < _LEAST_ROWS or minority_rows < _LEAST_MINORITY_ROWS:
         return []
     encoder = Encoder(prepared.features, "none", centred=False)
     mistakes = {
@@ -26,8 +28,7 @@ def check_leakage(prepared: Prepared) -> list[Notice]:
         category.name: _level_mistakes(_cross_table(column, labels))
         for category, column in zip(encoder.categories, values.levels, strict=True)
     }
-    allowed = _ALLOWED_MISTAKES * (len(labels) - np.bincount(labels).max())
-    telling = [name for name, count in mistakes.items() if count <= allowed]
+    telling = [name for name, count in mistakes.items() if count <= _ALLOWED_MISTAKES * minority_rows]
     message = "alone gives the label away; if it is not known at the time of prediction, list it in exclude."
     return [Notice("leakage", f"Column {quote(name)} {message}") for name in telling[:_MAX_NOTICES]]
 

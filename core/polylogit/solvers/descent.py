@@ -13,6 +13,7 @@ _MEMORY = 30
 _SHORTEST_STEP = 1e-12
 _ROUNDING = 1e-11  # relative changes of the objective below this may be noise
 _PATIENCE = 20
+_LEAST_CURVATURE = 1e-100  # its square, and dividing by it, must stay within float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class Corrections:
 
     def learn(self, before: Point, after: Point) -> None:
         move, change = (after.theta - before.theta).ravel(), (after.gradient - before.gradient).ravel()
-        if (curvature := float(move @ change)) > 1e-300:
+        if (curvature := float(move @ change)) > _LEAST_CURVATURE:
             self._pairs.append((move, change, curvature))
 
     def step(self, gradient: Floats, rescale: bool = False) -> Floats:

@@ -13,6 +13,7 @@ from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_s
 _WEAKEST_FLOAT32_PIVOT = 1e-5
 _FLOAT32_FROM_PRODUCTS = 2e6
 _MOST_STEPS_PER_HESSIAN = 20
+_SHORT_STEP = 0.1  # on terms of unit size
 _SETTLED = 3e-3  # a decrement below which the Hessian changes little on the way to the optimum
 _FRESH_SHRINKAGE = 1e-3  # what a step does to the decrement with such a Hessian
 
@@ -34,9 +35,8 @@ def newton(objective: Objective, start: Floats, goal: Goal, hessian: Floats | No
         step = corrections.step(point.gradient)
         previous, decrement = decrement, -float(np.vdot(point.gradient, step))
         shrinkage = decrement / previous if 0 <= decrement < previous else 1.0
-        # The last step is too short to need checking, so it is taken without another pass over the rows.
         if goal.is_met(point, decrement * shrinkage):
-            return Solution(point.theta + step, True, iteration, hessian)
+            return Solution(_last_step(objective, point, step), True, iteration, hessian)
         if iteration == goal.max_iter or stall.after(point):
             break
         age += 1
@@ -50,6 +50,13 @@ def newton(objective: Objective, start: Floats, goal: Goal, hessian: Floats | No
             corrections.learn(point, reached)
         point = reached
     return Solution(point.theta, steepness(point) <= goal.tol, iteration, hessian)
+
+
+def _last_step(objective: Objective, point: Point, step: Floats) -> Floats:
+    """A short step needs no new pass over the rows. Where the objective is flat, it can be wildly long."""
+    if np.abs(step).max() <= _SHORT_STEP:
+        return point.theta + step
+    return (line_search(objective, point, step, None) or point).theta
 
 
 def _wants_hessian(age: int, price: int, decrement: float, shrinkage: float, goal: Goal) -> bool:
