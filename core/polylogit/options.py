@@ -1,7 +1,7 @@
 """The choices a user can make about training, and the rules that they must keep."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
@@ -56,16 +56,25 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
-        """Options from names that may be misspelt."""
-        for name in given.keys() - _NAMES:
+        """Options from names that may be misspelt, and from numpy's or pandas' values."""
+        for name in given.keys() - _DEFAULTS.keys():
             raise InvalidInput("unknown_option", f"There is no option {quote(name)}; check its spelling.")
-        return cls(**given)
+        return cls(
+            **{name: value if name == "sample_weight" else _plain(value) for name, value in given.items()}
+        )
 
     def __post_init__(self) -> None:
         self._check_values()
         self._check_effects()
 
     def _check_values(self) -> None:
+        self._require("penalty", self.penalty is not None, "'l2' or 'none'")  # scikit-learn's None is "none"
+        for name, default in _DEFAULTS.items():
+            self._require(
+                name, default is None or getattr(self, name) is not None, "left out or given a value"
+            )
+        for name in ("fit_intercept", "category_products", "shrink_rare_levels"):
+            self._require(name, isinstance(getattr(self, name), bool | None), "true or false")
         for name, choices in (("penalty", Penalty), ("scaling", Scaling), ("solver", Solver)):
             allowed = get_args(choices)
             self._require(name, getattr(self, name) in (*allowed, None), f"one of {', '.join(allowed)}")
@@ -83,7 +92,9 @@ class Options:
             "test_size", share is None or (_between(share, 0, 1) and 0 < share < 1), "between 0 and 1"
         )
         for name in ("features", "exclude", "categorical", "na_values"):
-            self._require(name, not isinstance(getattr(self, name), str), "a list")
+            self._require(
+                name, getattr(self, name) is None or _are_texts(getattr(self, name)), "a list of strings"
+            )
         self._require("features", self.features is None or len(self.features) > 0, "at least one column")
         weights = self.class_weight
         self._require(
@@ -113,11 +124,23 @@ class Options:
             )
 
 
-_NAMES = {field.name for field in fields(Options)}
+_DEFAULTS = {field.name: field.default for field in fields(Options)}
 
 
 def without_effect(name: str, when: str) -> InvalidInput:
     return InvalidInput("option_without_effect", f"{name} has no effect {when}; leave it out.")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _are_texts(value: object) -> bool:
+    return (
+        isinstance(value, Collection)
+        and not isinstance(value, str)
+        and all(isinstance(v, str) for v in value)
+    )
 
 
 def _between(value: object, low: float, high: float) -> bool:

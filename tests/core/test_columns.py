@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -27,6 +29,12 @@ def fit_with(name, values, **options):
         ("PASSENGERID", list(ROWS), "an identifier"),
         ("row.names", list(ROWS), "an identifier"),
         ("", list(ROWS), "an identifier"),
+        ("S.No", list(ROWS), "an identifier"),
+        ("id", [10**18 + row for row in ROWS], "an identifier"),
+        ("id", [row if row % 5 else None for row in ROWS], "an identifier"),
+        ("month", [f"{2020 + row % 3}-{1 + row % 12:02}" for row in ROWS], "dates"),
+        ("month", [f"Dec-{10 + row % 15}" for row in ROWS], "dates"),
+        ("snapshot", [f"2024-0{1 + row % 3}-01" for row in ROWS], "dates"),
         ("code", [f"K-{row}" for row in ROWS], "an identifier"),
         ("note", [f"called us about order {row} today" for row in ROWS], "free text"),
         ("day", [f"2024-03-{1 + row % 28:02}" for row in ROWS], "dates"),
@@ -51,6 +59,9 @@ def test_useless_columns_are_dropped_with_the_reason(name, values, reason):
         ("total", [" " if row % 50 == 0 else f" {row}.5" for row in ROWS], "number"),
         ("children", [["0", "1", "2", "3+"][row % 4] for row in ROWS], "category"),
         ("band", [["10-19", "20-29", "30-39"][row % 3] for row in ROWS], "category"),
+        ("version", [["1.2.10", "2.0.11"][row % 2] for row in ROWS], "category"),
+        ("dilution", [["1:10", "1:20", "1:50"][row % 3] for row in ROWS], "category"),
+        ("seat", [f"{1 + row % 7}{'ABC'[row % 3]}" for row in ROWS], "category"),
         ("ticked", [1 if row % 3 else None for row in ROWS], "category"),
         ("flag", [row % 3 == 0 for row in ROWS], "boolean"),
         ("flag", ["TRUE" if row % 3 else "false" for row in ROWS], "boolean"),
@@ -73,6 +84,9 @@ def test_what_the_user_says_beats_what_is_inferred():
         (["12x" if row == 4 else row / 2 for row in ROWS], r"row 5, column 'n', '12x'.*na_values"),
         (["-" if row % 3 == 1 else row / 2 for row in ROWS], r"row 2, column 'n' \(and 199 more\), '-'"),
         ([f"${row},000.50" for row in ROWS], r"row 1, .*without units"),
+        ([f"{row / 10} kg" for row in ROWS], r"row 1, .*without units"),
+        ([f"−{row}" for row in ROWS], r"row 1, .*not a plain number"),
+        (["abcde"[row // 5 % 5] if row % 5 == 1 else row / 2 for row in ROWS], r"row 2, .*'a'.*na_values"),
         ([np.inf if row == 9 else row for row in ROWS], r"row 10, column 'n', inf is not finite"),
         ([1e200 * row for row in ROWS], "rescale"),
     ],
@@ -124,6 +138,36 @@ def test_frames_lists_and_objects_give_one_model():
         objects,
     ):
         assert_allclose(polylogit.fit(rows, y, degree=2, C=1).theta, expected)
+
+
+def test_masked_cells_are_missing():
+    masked = np.ma.masked_greater(X, X[:, 1].mean())
+    expected = polylogit.fit(masked.filled(np.nan), y, degree=1, C=1).theta
+    assert_allclose(polylogit.fit(masked, y, degree=1, C=1).theta, expected)
+
+
+def test_numpy_and_pandas_values_serve_as_names_and_options():
+    options = {"degree": np.int64(2), "C": np.float32(0.5), "exclude": pd.Index(["b"])}
+    model = polylogit.fit(X, y, columns=np.array(["a", "b"]), **options)
+    resolved = json.loads(json.dumps(model.resolved_options()))
+    assert [resolved[name] for name in options] == [2, 0.5, ["b"]]
+    assert len(fit_with("band", pd.cut(X[:, 1], 2)).features[1].levels) == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (X, {"penalty": None}, "penalty must be 'l2' or 'none'"),
+        (X, {"tol": None}, "tol must be"),
+        (X, {"fit_intercept": "false"}, "true or false"),
+        (X, {"categorical": [0]}, "a list of strings"),
+        ({"a": X[:, 0]}, {}, "X is a dict"),
+        (pd.DataFrame(X), {"columns": ["a", "b"]}, "columns has no effect"),
+    ],
+)
+def test_python_values_of_the_wrong_kind_are_refused(rows, options, message):
+    with pytest.raises(polylogit.InvalidInput, match=message):
+        polylogit.fit(rows, y, **options)
 
 
 def test_an_object_without_a_feature_is_refused_in_a_batch_as_it_is_alone():

@@ -83,3 +83,12 @@ def test_threshold_applies_to_the_positive_class():
 def test_options_are_never_ignored(options):
     with pytest.raises(polylogit.InvalidInput, match=list(options)[-1]):
         polylogit.fit(*noisy(2), **options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([0, 1e20], r"measurements such as 1e\+20"), (["A", "a"], r"one class, 'A' \(spelt 'A', 'a'\)")],
+)
+def test_labels_that_cannot_come_back_as_they_were_sent_are_refused(labels, message):
+    with pytest.raises(polylogit.InvalidInput, match=message):
+        polylogit.fit([[0], [1]], labels)

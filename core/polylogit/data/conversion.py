@@ -23,27 +23,33 @@ def as_table(rows: Any, columns: Sequence[str] | None = None) -> Table:
     """`rows` as a table. `columns` names the cells of rows that are lists."""
     if isinstance(rows, Table):
         return rows
+    if columns is not None:
+        columns = [str(name) for name in columns]
     if hasattr(rows, "columns"):  # pandas and polars
+        _refuse_names(columns, "a data frame")
         names = list(rows.columns)
         if len(set(names)) < len(names):
             raise InvalidInput("duplicate_column", "Two columns have the same name; rename one of them.")
         header = None if names == list(range(len(names))) else [str(name) for name in names]
         return Table([as_column(rows[name]) for name in names], header, range(len(rows)))
+    if not isinstance(rows, Sequence | np.ndarray):
+        raise InvalidInput(
+            "invalid_shape", f"X is a {type(rows).__name__}; use an array, a data frame or a list of rows."
+        )
     if len(rows) == 0:
         raise InvalidInput("no_rows", "X has no rows; send at least one.")
     if isinstance(rows, np.ndarray):
         return _from_array(rows, columns)
     if isinstance(rows[0], Mapping):
-        if columns is not None:
-            raise InvalidInput(
-                "invalid_option", "columns has no effect on rows that are objects; leave it out."
-            )
+        _refuse_names(columns, "rows that are objects")
         return _from_objects(rows)
     return _from_lists(rows, columns)
 
 
 def as_column(values: Any) -> Column:
     """A list, array or series as a column."""
+    if isinstance(values, np.ma.MaskedArray) and values.ndim == 1:
+        values = values.tolist()  # None where masked
     if not isinstance(values, list | tuple):
         array = np.asarray(values)
         if array.ndim != 1:
@@ -73,7 +79,7 @@ def _plain(value: Any) -> Cell | None:
         return None
     if isinstance(value, str | int | float):
         return value
-    if isinstance(value, Decimal | date | time):
+    if isinstance(value, Decimal | date | time) or type(value).__name__ == "Interval":
         return str(value)
     raise InvalidInput(
         "invalid_cell", f"A cell holds a {type(value).__name__}; use numbers, text or booleans."
@@ -84,7 +90,7 @@ def _from_array(array: np.ndarray[Any, Any], names: Sequence[str] | None) -> Tab
     if array.ndim != 2:
         raise InvalidInput("invalid_shape", f"X has the shape {array.shape}; give it rows and columns.")
     _check_names(names, array.shape[1])
-    if array.dtype.kind == "f":
+    if array.dtype.kind == "f" and not isinstance(array, np.ma.MaskedArray):
         return Table(Matrix(array.astype(np.float64, copy=False)), names, range(len(array)))
     return Table([as_column(column) for column in array.T], names, range(len(array)))
 
@@ -135,6 +141,11 @@ def _from_uneven_objects(rows: Sequence[Mapping[Any, Any]]) -> Table:
             omitted[column] = row
     columns = [as_column([row.get(key) for row in folded]) for key in names]
     return Table(columns, list(names.values()), range(len(rows)), omitted=omitted)
+
+
+def _refuse_names(names: Sequence[str] | None, what: str) -> None:
+    if names is not None:
+        raise InvalidInput("invalid_option", f"columns has no effect on {what}; leave it out.")
 
 
 def _check_names(names: Sequence[str] | None, width: int) -> None:

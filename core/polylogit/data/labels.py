@@ -39,11 +39,13 @@ def classes_of(
         raise _too_many(max_classes)
     if not classes:
         raise InvalidInput("no_labels", "No row has a label and a weight above 0; check the target column.")
-    if len(classes) == 1:
-        raise InvalidInput(
-            "one_class", f"The labels hold only one class, {quote(classes[0])}; training needs at least two."
-        )
     merged = [list(group) for group in spellings.values() if len(group) > 1]
+    if len(classes) == 1:
+        spelt = f" (spelt {listing(merged[0])})" if merged else ""
+        raise InvalidInput(
+            "one_class",
+            f"The labels hold only one class, {quote(classes[0])}{spelt}; training needs at least two.",
+        )
     notices = [
         Notice("merged_labels", f"The labels {listing(group)} count as one class.") for group in merged[:3]
     ]
@@ -61,11 +63,11 @@ def _typed(values: Sequence[Cell], textual: bool) -> Sequence[Cell]:
     if kinds == {int} or (textual and None not in map(as_number, values)):
         if all(map(is_whole, texts)):
             return [int(text) for text in texts]
-        for value in values:
-            if not (as_number(value) or 0.0).is_integer():
+        for value, text in zip(values, texts, strict=True):
+            if not (is_whole(text) if kinds == {int} else (as_number(value) or 0.0).is_integer()):
                 raise InvalidInput(
                     "continuous_target",
-                    f"The target holds measurements such as {as_text(value)[:40]}, not classes; "
+                    f"The target holds measurements such as {text[:40]}, not classes; "
                     "choose another column or group the values into classes.",
                 )
     if kinds == {bool} or (textual and {text.casefold() for text in texts} <= {"true", "false"}):

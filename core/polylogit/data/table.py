@@ -132,7 +132,7 @@ class Table:
         for index, name in enumerate(names):
             by_key.setdefault(fold(name), []).append(index)
         found = []
-        for name in wanted:
+        for name in map(str, wanted):
             matches = by_key.get(fold(name), [])
             if not matches:
                 raise InvalidInput(

@@ -22,13 +22,16 @@ _PROBED_VALUES = 200
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(\d\d?|{_MONTH})[-/., ]+(\d\d){{1,2}}"
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?"
-_DATE = re.compile(rf"([a-z]{{3,9}}, )?({_DAY}|{_MONTH} \d\d?,? \d{{4}})(,?[t ]{_TIME})?|{_TIME}")
-_FORMATTED_NUMBER = re.compile(
-    r"[-+(]?[$€£¥]? ?-?(\d{1,3}([,.' \xa0\u202f]\d{3})+|\d+)([.,]\d+)? ?[%$€£¥]?\)?"
+_YEAR_MONTH = rf"(19|20)\d\d[-/](0\d|1[0-2])|(0?\d|1[0-2])[-/](19|20)\d\d|{_MONTH}[- ](\d\d){{1,2}}"
+_DATE = re.compile(
+    rf"([a-z]{{3,9}}, )?({_DAY}|{_MONTH} \d\d?,? \d{{4}})(,?[t ]{_TIME})?|{_TIME}|{_YEAR_MONTH}"
 )
+_FULL_YEAR = re.compile(r".*\d{4}.*")
+_FORMATTED_NUMBER = r"[-+(−]?[$€£¥]? ?-?(\d{1,3}([,.' \xa0\u202f]\d{3})+|\d+)([.,]\d+)? ?[%$€£¥]?\)?"
+_UNIT = re.compile(r"[a-z°/]{0,8}$")
 _IDENTIFIER_NAME = re.compile(
     r"|#|no\.?|nr\.?|index|idx|key|unnamed: ?\d+|_*index_level_\d+_*"
-    r"|(row|record|serial)[ ._-]?(names?|num(ber)?|no|index)?|id[ ._-].*"
+    r"|(row|record|serial)[ ._-]?(names?|num(ber)?|no|index)?|id[ ._-].*|.*[ ._-]no\.?"
     # Any name that ends in "id", whatever its letter case, unless that is the end of a common word.
     r"|.*(?<!pa)(?<!ac)(?<!\bb)(?<!_b)(?<!lip)(?<!flu)(?<!liqu)(?<!sol)(?<!hum)(?<!gr)(?<!val)(?<!ro)id"
 )
@@ -105,12 +108,15 @@ def _is_meant_as_numbers(cells: Cells) -> bool:
         return True
     if is_number.sum() <= _FEW_VALUES:
         return bool(strays <= max(1, 0.01 * numbers) and numbers >= 3 * strays)
-    return bool(strays <= 0.1 * numbers or (~is_number).sum() <= 3)
+    return bool(strays <= 0.1 * numbers or (~is_number).sum() <= max(3, 0.1 * is_number.sum()))
 
 
 def _refuse_formatted_numbers(cells: Cells, name: str, table: Table) -> None:
-    """Amounts such as $1,200.50 would otherwise be dropped as identifiers, or become levels."""
-    if len(cells.values) > _FEW_VALUES and _mostly_match(_FORMATTED_NUMBER, cells):
+    """Amounts such as $1,200.50 or 72 kg would otherwise be dropped as identifiers, or become levels."""
+    if len(cells.values) <= _FEW_VALUES:
+        return
+    unit = _UNIT.findall(fold(str(cells.values[0]))[:100])[0]  # the same in every cell, unlike 12A and 14C
+    if _mostly_match(re.compile(_FORMATTED_NUMBER + unit), cells):
         is_formatted = cells.spread([as_number(value) is None for value in cells.values], False)
         complaint = (
             "is not a plain number; save it without units or thousands separators, "
@@ -124,16 +130,15 @@ def _reason_to_drop(column: Column, role: Role, table: Table) -> str | None:
         fold(table.header[role.index])[-100:]
     )
     if role.type == "number":
-        if is_named_as_identifier and _are_distinct_integers(
-            read_numbers(column, role.name, table, STRAY_REMEDY)
-        ):
-            return "an identifier: every row has its own whole number"
-        return None
+        is_identifier = is_named_as_identifier and _are_distinct_integers(column, role.name, table)
+        return "an identifier: every row has its own whole number" if is_identifier else None
     if isinstance(column, Numbers):
         return None
-    if _mostly_match(_DATE, column):
-        return "dates or times: derive a number from them, such as an age or a weekday"
     distinct = len({as_key(value) for value in column.values})
+    # A few values that keep recurring, such as 1.2.10 or 1:20, are more likely versions, ratios or slots.
+    recurs = distinct <= min(_FEW_VALUES, len(column) / 2)
+    if _mostly_match(_DATE, column) and (not recurs or _mostly_match(_FULL_YEAR, column)):
+        return "dates or times: derive a number from them, such as an age or a weekday"
     if distinct > _FEW_VALUES and distinct > column.counts().sum() / 2 and _is_prose(column):
         return "free text"
     if distinct > 0.6 * len(column) and (
@@ -143,10 +148,12 @@ def _reason_to_drop(column: Column, role: Role, table: Table) -> str | None:
     return None
 
 
-def _are_distinct_integers(values: np.ndarray) -> bool:
+def _are_distinct_integers(column: Column, name: str, table: Table) -> bool:
+    values = read_numbers(column, name, table, STRAY_REMEDY)
     present = values[~np.isnan(values)]
+    distinct = len(column.as_cells().values)  # as floats, long integers would run together
     # A few repeats are rows that were saved twice.
-    return bool((present == np.round(present)).all() and len(np.unique(present)) >= 0.9 * len(values))
+    return bool(distinct and distinct >= 0.9 * len(present) and (present == np.round(present)).all())
 
 
 def _mostly_match(pattern: re.Pattern[str], cells: Cells) -> bool:
