@@ -150,3 +150,14 @@ def test_a_product_is_split_equally_and_an_idle_column_ranks_last():
     expected = [x0 + x00 + (x01 + x02) / 2, x1 + x11 + (x01 + x12) / 2, x2 + x22 + (x02 + x12) / 2]
     assert_allclose(explain(model, model.read(as_table(X[:1]))).contributions[0, 0], expected, atol=1e-6)
     assert model.report.importance[-1].name == "x1"
+
+
+@pytest.mark.parametrize("factor", [1, 1000])
+def test_a_frequency_table_is_searched_and_validated_as_the_cases_that_it_counts(factor):
+    rows, labels = [["a"], ["a"], ["b"], ["b"]], [0, 1, 0, 1]
+    counts = np.array([900, 100, 200, 800])
+    model = polylogit.fit(rows, labels, sample_weight=counts * factor, report=True)
+    entropy = -counts @ np.log(counts / 1000) / 2000
+    assert model.n_rows == 4
+    assert_allclose(model.predict_proba([["a"], ["b"]])[:, 1], [0.1, 0.8], atol=0.02)
+    assert entropy < model.report.metrics.validation.log_loss < entropy + 0.005

@@ -89,7 +89,8 @@ def _held_out_scores(
     model: Model, sample: Sample, problem: Problem, solution: Solution
 ) -> tuple[Floats, str]:
     family, penalty = problem.objective.family, problem.objective.penalty
-    rows = problem.rows if problem.rows is not None and sample.expansion == 1 else problem.on(sample.batch)
+    is_whole_table = sample.expansion == 1 and len(sample) == model.n_rows
+    rows = problem.rows if problem.rows is not None and is_whole_table else problem.on(sample.batch)
     theta: Floats | None = solution.theta
     is_gradient_descent = model.options.solver == "gradient_descent"
     if dual.is_worthwhile(*rows.terms.shape) and not is_gradient_descent:
@@ -102,18 +103,16 @@ def _held_out_scores(
         objective = Objective.of(rows, family, penalty / sample.expansion)
         if theta is None:
             theta = newton(objective, np.zeros(objective.shape), rough_goal(objective, 1e-4)).theta
-        return leave_one_out(rows, objective, theta, sample.groups, sample.expansion)[
-            0
-        ], "approximate leave-one-out"
+        scores, _ = leave_one_out(rows, objective, theta, sample.groups, sample.expansion)
+        return scores, "approximate leave-one-out"
 
     options = replace(model.options, tol=max(model.options.tol, 0 if is_gradient_descent else 1e-6))
 
     def refit(objective: Objective) -> Floats:
         return solve(replace(problem, objective=objective, rows=None), None, options).theta
 
-    return cross_validate(
-        rows, family, penalty, sample.groups, sample.seed, refit
-    ), f"{N_FOLDS}-fold cross-validation"
+    scores = cross_validate(rows, family, penalty, sample.groups, sample.seed, refit)
+    return scores, f"{N_FOLDS}-fold cross-validation"
 
 
 def _std_errors(model: Model, problem: Problem, solution: Solution) -> tuple[tuple[float, ...], ...]:

@@ -55,12 +55,9 @@ class Prepared:
     sample: Sample
     class_totals: Floats  # of the sample weights
     class_weights: Floats | None
+    n_rows: int
     n_unlabelled: int
     warnings: tuple[Notice, ...]
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.sample.class_rows.sum())
 
 
 def prepare(
@@ -118,9 +115,10 @@ def prepare(
         layout,
         rows,
         test.read(features) if test else None,
-        Sample(sampled, sampled_table, class_rows, options.seed),
+        Sample(sampled, sampled_table, class_rows, options.seed).unfolded(SAMPLE_ROWS),
         class_totals,
         class_weights(options.class_weight, classes, class_totals),
+        int(class_rows.sum()),
         n_unlabelled,
         tuple(warnings),
     )

@@ -1,6 +1,6 @@
 """The share of the training rows that is searched and validated on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from polylogit.arrays import Floats, Ints
 from polylogit.data.examples import Batch
 from polylogit.data.table import Table
-from polylogit.preparation.sampling import identity_keys, lowest, priorities, repeats_by_chance
+from polylogit.preparation.sampling import fingerprints, identity_keys, lowest, priorities, repeats_by_chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,24 @@ class Sample:
     def groups(self) -> Ints:
         """For each row, the index of the set of rows that it is held out with."""
         return np.unique(identity_keys(self.table, self.identical_together), return_inverse=True)[1]
+
+    def unfolded(self, size: int) -> "Sample":
+        """A frequency table as about `size` of the rows that it counts; any other sample as it is.
+
+        Held out whole, a row that stands for 900 cases would be predicted from the other class alone.
+        """
+        weights = self.drawn.weights
+        if self.expansion > 1 or weights.max() == 1 or (weights % 1).any() or self.identical_together:
+            return self
+        if len(set(zip(fingerprints(self.table).tolist(), self.drawn.labels.tolist(), strict=True))) < len(
+            self
+        ):
+            return self  # rows repeat, so each is one case, and its weight no count
+        copies = np.ceil(weights * min(1, size / weights.sum())).astype(int)
+        rows = np.repeat(np.arange(len(self)), copies)
+        drawn = replace(self.drawn, weights=weights / copies).take(rows)
+        table = replace(self.table.take(rows), positions=range(len(rows)))
+        return Sample(drawn, table, np.bincount(drawn.labels).astype(float), self.seed)
 
     def thinned(self, size: int) -> "Sample":
         if len(self) <= size:
