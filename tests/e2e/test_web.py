@@ -45,18 +45,22 @@ def page(tab, server):
     return tab
 
 
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
 def open_id(page):
     return page.locator(".open[aria-current=true]").get_attribute("value")
 
 
 def train(page):
-    page.get_by_role("button", name="Train").click()
+    button(page, "Train").click()
     expect(page.locator("#badge")).to_contain_text("Stored")
     return open_id(page)
 
 
 def train_example(page, title):
-    page.get_by_role("button", name=title).click()
+    button(page, title).click()
     return train(page)
 
 
@@ -92,9 +96,15 @@ def test_an_example_shows_its_boundary_and_the_servers_report(page, client, titl
     model = client.get(f"/models/{model_id}").json()
     validation = model["metrics"]["validation"]
     assert validation["accuracy"] > 0.9
-    expect(page.locator("#plot .points")).to_have_count(len(model["classes"]))
-    assert sum(path.get_attribute("d").count("M") for path in page.locator("#plot .points").all()) == 360
     expect(contour(page)).to_be_visible()
+    drawn = page.locator("#plot .points").evaluate_all(
+        "paths => paths.map((path) => [path.getAttribute('fill'), path.getAttribute('d')])"
+    )
+    assert sum(shapes.count("M") for _, shapes in drawn) == 360
+    on_top = drawn[-len(model["classes"]) :]  # a few rows of each class, not all of one
+    assert len({colour for colour, _ in on_top}) == len(on_top) < len(drawn) / 10
+    listed = f"{model['target']} · degree {model['options']['degree']} · {validation['accuracy']:.1%}"
+    expect(page.get_by_title(model_id)).to_contain_text(listed)
     expect(page.locator("#scores")).to_contain_text(f"{validation['accuracy']:.1%}")
     expect(page.locator("#scores")).to_contain_text(f"Baseline{model['metrics']['baseline']['log_loss']:.3f}")
     expect(page.locator("#search .candidate")).to_have_count(len(model["candidates"]))
@@ -118,9 +128,9 @@ def test_the_sliders_underfit_and_overfit_and_store_nothing_until_asked(page, cl
     (underfit, _), (fit, _), (overfit, overfit_training) = losses(1, 0), losses(3, -2), losses(12, -6)
     assert overfit_training < fit < min(underfit, overfit)
     assert stored_ids(client) == before
-    expect(page.get_by_role("button", name="Predict")).to_be_disabled()
+    expect(button(page, "Predict")).to_be_disabled()
 
-    page.get_by_role("button", name="Store this model").click()
+    button(page, "Store this model").click()
     expect(page.locator("#badge")).to_have_text("Stored · degree 12")
     assert stored_ids(client) - before == {open_id(page)}
     assert client.get(f"/models/{open_id(page)}").json()["options"]["C"] == 1e6
@@ -151,6 +161,7 @@ def test_a_wide_model_takes_other_axes_and_held_values(page):
     with page.expect_response("**/boundary") as asked:
         page.keyboard.press("Tab")
     assert asked.value.json()["fixed"]["spend"] == 1
+    expect(page.locator("summary")).to_contain_text("spend = 1,")
     expect(contour(page)).not_to_have_attribute("points", line)
 
 
@@ -161,11 +172,17 @@ def test_a_row_gets_the_servers_answer(page, client):
     for name in ("age", "spend", "visits"):
         page.locator("#row").get_by_label(name).fill(str(row[name] or ""))
     page.locator("#row").get_by_label("plan").select_option("plus")
-    page.get_by_role("button", name="Predict").click()
+    button(page, "Predict").click()
     (expected,) = client.post("/predict_proba", json={"model_id": model_id, "X": [row]}).json()[
         "probabilities"
     ]
     expect(page.locator("#answer")).to_contain_text(f"yespredictedyes{expected[1]:.1%}no{expected[0]:.1%}")
+
+
+def test_the_row_to_try_starts_missing_where_most_rows_are(page):
+    choose(page, wide_csv(plans=("", "plus")).replace("plus,no", ",no"), "left")
+    train(page)
+    expect(page.locator("#row").get_by_label("plan")).to_have_value("")
 
 
 def test_one_number_gives_a_curve_and_none_gives_a_note(page):
@@ -174,7 +191,7 @@ def test_one_number_gives_a_curve_and_none_gives_a_note(page):
     expect(page.locator("#plot .title")).to_have_text(["dose", "Probability of “true”"])
     expect(page.locator("#plot .curve")).to_have_count(1)
     choose(page, "colour,sold\n" + "red,1\nred,1\nred,0\nblue,0\n" * 10, "sold")
-    page.get_by_role("button", name="Train").click()
+    button(page, "Train").click()
     expect(page.get_by_text("no numeric column")).to_be_visible()
     page.get_by_label("Penalty", exact=True).fill("2")
     expect(page.locator("#badge")).to_contain_text("Preview")
@@ -189,13 +206,13 @@ def test_users_text_stays_text_on_the_page_and_in_the_curl_commands(page, tmp_pa
         name,
     )
     model_id = train(page)
-    page.get_by_role("button", name="Predict").click()
+    button(page, "Predict").click()
     for part in ("#plot", "#legend", "#confusion", "#importance", "#coefficients", "#row", "#answer"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     expect(page.locator("main :is(img, b, i, u)")).to_have_count(0)
 
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download the file").click()
+        button(page, "Download the file").click()
     download.value.save_as(tmp_path / name)
     trained, predicted = (
         json.loads(
@@ -216,7 +233,7 @@ def test_a_dropped_file_that_cannot_train_shows_the_servers_sentence(page):
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": files})
     page.get_by_label("Column to predict").select_option("b")
-    page.get_by_role("button", name="Train").click()
+    button(page, "Train").click()
     expect(page.get_by_role("alert")).to_contain_text("only one class")
     expect(page.get_by_role("progressbar")).to_be_hidden()
 
@@ -229,20 +246,20 @@ def test_stored_models_are_opened_named_and_deleted(page, client):
     page.get_by_title(model_id).click()
     expect(contour(page)).to_be_visible()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download as PNG").click()
+        button(page, "Download as PNG").click()
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
 
     page.get_by_label("Alias for the open model").fill("from-the-page")
     page.keyboard.press("Enter")
-    alias = page.get_by_role("button", name="Delete alias from-the-page")
+    alias = button(page, "Delete alias from-the-page")
     expect(alias).to_be_visible()
     assert client.get("/models/from-the-page").json()["model_id"] == model_id
-    page.get_by_role("button", name=f"Delete model {model_id}").click()
+    button(page, f"Delete model {model_id}").click()
     expect(page.get_by_role("alert")).to_contain_text("from-the-page")
 
     alias.click()
     expect(alias).to_be_hidden()
-    page.get_by_role("button", name=f"Delete model {model_id}").click()
+    button(page, f"Delete model {model_id}").click()
     expect(page.locator("#welcome")).to_be_visible()
     assert model_id not in stored_ids(client)
 
@@ -255,9 +272,9 @@ def test_the_keyboard_alone_trains_and_previews(page):
                 return
         pytest.fail(f"Tab never reaches {locator}")
 
-    tab_to(page.get_by_role("button", name="Circle"))
+    tab_to(button(page, "Circle"))
     page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Train")).to_be_focused()
+    expect(button(page, "Train")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#badge")).to_contain_text("Stored")
     tab_to(page.get_by_label("Degree", exact=True))
@@ -294,25 +311,30 @@ def test_colours_follow_the_systems_scheme(page):
 def test_a_server_with_a_key_asks_for_it(tab, tmp_path):
     key = os.urandom(16).hex()
     with Server(tmp_path, api_key=key) as server:
-        tab.goto(server.url)
+        late = []
+        tab.route("**/aliases", lambda route: late.append(route), times=1)
+        with tab.expect_request("**/aliases"):
+            tab.goto(server.url)
         for attempt in ("wrong", key):
             expect(tab.get_by_role("dialog")).to_be_visible()
             tab.get_by_label("Key", exact=True).fill(attempt)
             with tab.expect_response("**/aliases"), tab.expect_response("**/models?*"):
                 tab.keyboard.press("Enter")
+        with tab.expect_response(lambda response: response.status == 401):
+            late[0].continue_()  # sent with no key, so its refusal must not bring the dialog back
         train_example(tab, "Circle")
         expect(tab.locator("#curl")).to_contain_text("Bearer $POLYLOGIT_API_KEY")
         assert key not in tab.content()
 
 
 def test_a_long_training_shows_progress_and_can_be_cancelled(page, client):
-    rng = np.random.default_rng(0)
-    rows = np.column_stack([rng.integers(100, size=(30_000, 30)), rng.integers(20, size=30_000)])
-    choose(page, "\n".join(",".join(map(str, row)) for row in rows.tolist()), "x30")
-    with page.expect_response("**/jobs") as started:
-        page.get_by_role("button", name="Train").click()
+    endless = "solver=gradient_descent&learning_rate=1e-9&max_iter=1000000000&tol=0&degree=2&C=1"
+    page.route("**/jobs", lambda route: route.continue_(url=f"{route.request.url}?{endless}"))
+    button(page, "Circle").click()
+    with page.expect_response(lambda response: response.status == 202) as started:
+        button(page, "Train").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
-    page.get_by_role("button", name="Cancel").click()
+    button(page, "Cancel").click()
     expect(page.get_by_role("progressbar")).to_be_hidden()
     assert client.get(f"/jobs/{started.value.json()['job_id']}").json()["status"] == "cancelled"
     expect(page.get_by_role("alert")).to_be_hidden()

@@ -6,12 +6,14 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 import polylogit
 from polylogit.boundary.grid import boundary, points
 from polylogit.data.conversion import as_column, as_table
 from polylogit_service.plots import render
+from polylogit_service.plots.marks import draw_points
 
 AWKWARD = ["$x^$ and $y$", "<script>&amp;", "_first", "100% {a}\\"]
 
@@ -46,6 +48,16 @@ def test_points_are_drawn_when_given():
     x, y = noise(2)
     plain, dotted = (drawn({"x": x, "y": y}, y > 0, "svg", with_points) for with_points in (False, True))
     assert dotted.count(b"<use") - plain.count(b"<use") == 200
+
+
+def test_no_class_hides_another_and_a_rare_one_is_on_top():
+    def from_the_top(labels):
+        axes = Figure().subplots()
+        draw_points(axes, labels, labels, labels)
+        return [label for dots in axes.collections for label, _ in dots.get_offsets()][::-1]
+
+    assert 0.4 < np.mean(from_the_top(np.repeat([0, 1], [600, 400]))[:300]) < 0.6
+    assert from_the_top(np.repeat([0, 1], [5, 995]))[:6] == [0, 0, 0, 0, 0, 1]
 
 
 def test_names_and_labels_stay_plain_text():

@@ -1,5 +1,7 @@
 """What surfaces and curves both draw: the rows, and class names written on the picture itself."""
 
+from itertools import product
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
@@ -7,15 +9,18 @@ from matplotlib.transforms import Bbox
 from polylogit.arrays import Floats, Ints
 from polylogit_service.plots.palette import INK, colour, marker, outline
 
+_BATCHES = 40  # roughly, as each costs a few milliseconds
+
 
 def draw_points(axes: Axes, x: Floats, y: Floats, labels: Ints) -> None:
-    """Markers shrink as rows multiply, and rare classes go on top."""
+    """Markers shrink as rows multiply. Classes take turns, so that none hides another; rare ones go last."""
     size = float(np.clip(900 / np.sqrt(len(x) + 1), 6, 26))
     present, counts = np.unique(labels, return_counts=True)
-    for index in present[np.argsort(-counts)]:
-        rows = labels == index
-        dots = axes.scatter(x[rows], y[rows], size, color=colour(index), marker=marker(index), zorder=3)
-        dots.set(edgecolor=outline(index), linewidth=size / 55)
+    batch = max(1, counts.max(initial=0) * len(present) // _BATCHES)
+    for start, index in product(range(0, counts.max(initial=0), batch)[::-1], present[np.argsort(-counts)]):
+        if len(rows := np.flatnonzero(labels == index)[start : start + batch]):
+            dots = axes.scatter(x[rows], y[rows], size, color=colour(index), marker=marker(index), zorder=3)
+            dots.set(edgecolor=outline(index), linewidth=size / 55)
 
 
 def write_names(axes: Axes, names: list[tuple[str, float, float]]) -> None:

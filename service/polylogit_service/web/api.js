@@ -8,7 +8,8 @@ export const setKey = (key) => sessionStorage.setItem(KEY, key);
 
 /** Resolves to the parsed reply, or a picture's blob; rejects with the service's own sentence. */
 export async function call(method, path, body) {
-  const headers = hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` } : {};
+  const key = sessionStorage.getItem(KEY);
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
   if (body && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
@@ -21,7 +22,8 @@ export async function call(method, path, body) {
   if (response.status === 204) return null;
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const reply = await (isJson ? response.json() : response.blob());
-  if (response.status === 401) dispatchEvent(new Event("keyneeded"));
+  // A late refusal of a key that has since been replaced must not ask again.
+  if (response.status === 401 && key === sessionStorage.getItem(KEY)) dispatchEvent(new Event("keyneeded"));
   if (!response.ok) throw new Error(reply.detail ?? `The service answered with status ${response.status}.`);
   return reply;
 }

@@ -15,7 +15,7 @@ const MARKERS = [
 
 export const colour = (index) => COLOURS[index % COLOURS.length];
 
-/** All of one class's points as a single path, which stays quick for thousands. */
+/** Points of one class as a single path, which stays quick for thousands. */
 export function markers(index, points, radius) {
   const shape = MARKERS[index % MARKERS.length](radius);
   const d = points.map(([x, y]) => `M${x} ${y}${shape}`).join("");

@@ -3,12 +3,16 @@
 import { colour, frame, keepDrawn, line, markers } from "./chart.js";
 import { $, html, svg } from "./dom.js";
 
+const TURNS = 20;
+
 export function showBoundary(boundary, points, target) {
   $("picture").hidden = !boundary;
   $("no-boundary").hidden = Boolean(boundary);
   if (!boundary) return;
   $("plot").ariaLabel = `Predicted class by ${boundary.features.join(" and ")}`;
   keepDrawn($("plot"), () => (boundary.y ? surface : curve)(boundary, points));
+  const held = Object.entries(boundary.fixed).map(([name, value]) => `${name} = ${value ?? "missing"}`);
+  $("held-summary").textContent = held.join(", ");
   const swatch = (index) => svg("svg", { viewBox: "-6 -6 12 12" }, markers(index, [[0, 0]], 4.5));
   const entries = boundary.classes.map((label, index) => html("span", {}, swatch(index), label));
   $("legend").replaceChildren(html("small", {}, target ?? "Class"), ...entries);
@@ -54,14 +58,20 @@ function curve(boundary, points) {
 
 const axis = (title, values) => ({ title, low: values[0], high: values.at(-1) });
 
+/** Classes take turns, a batch at a time, so that none hides another. Rare ones go last. */
 function dots({ classes }, points, place) {
   if (!points) return [];
   const radius = Math.max(2, Math.min(3.6, $("plot").clientWidth / 7 / Math.sqrt(points.x.length)));
   const rows = Map.groupBy(points.labels.keys(), (row) => points.labels[row]);
-  return classes
+  const groups = classes
     .map((label, index) => [index, (rows.get(label) ?? []).map((row) => place(row, index))])
-    .sort((a, b) => b[1].length - a[1].length) // rare classes on top
-    .map(([index, places]) => markers(index, places, radius));
+    .sort((a, b) => b[1].length - a[1].length);
+  const batch = Math.ceil(groups[0][1].length / TURNS);
+  return Array.from({ length: TURNS }, (_, turn) => (TURNS - 1 - turn) * batch).flatMap((start) =>
+    groups
+      .filter(([, places]) => start < places.length)
+      .map(([index, places]) => markers(index, places.slice(start, start + batch), radius)),
+  );
 }
 
 /** A pixel for each grid point, in its class's colour and more opaque the surer the model is. */

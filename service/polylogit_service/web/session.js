@@ -32,7 +32,7 @@ export class Session {
     $("tuning").hidden = $("save-rows").hidden = !this.source;
     $("no-rows").hidden = Boolean(this.source);
     this.slice = { features: boundary?.features }; // or a preview could pick other axes mid-drag
-    showFields($("row"), this.model.features);
+    showFields($("row"), this.model.features, new Map(Object.entries(boundary?.fixed ?? {})));
     showTuning(this.model, (tuning) => this.#change({ tuning }));
     showSlice(this.model, boundary, (slice) => this.#change({ slice }));
     this.#show(this.model, this.coefficients, boundary, boundary?.points);

@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { $, html, reporting } from "./dom.js";
+import { percent } from "./format.js";
 
 const PAGE = 8;
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -37,7 +38,7 @@ export function storedModels({ onOpen, onDelete }) {
   }
 
   function item(id) {
-    const created = models.find((model) => model.model_id === id)?.created_at;
+    const { created_at, target, degree, accuracy } = models.find((model) => model.model_id === id) ?? {};
     const chip = ({ name }) => remover(`alias ${name}`, `aliases/${name}`, "badge", `${name} ×`);
     return html(
       "li",
@@ -45,8 +46,9 @@ export function storedModels({ onOpen, onDelete }) {
       html(
         "button",
         { class: "open", value: id, title: id, onclick: reporting(() => onOpen(id)) },
+        html("span", {}, degree ? `${target ?? "y"} · degree ${degree} · ${percent(accuracy)}` : ""),
         html("code", {}, id),
-        html("small", {}, created ? DATE.format(new Date(created)) : ""),
+        html("small", {}, created_at ? DATE.format(new Date(created_at)) : ""),
       ),
       remover(`model ${id}`, `models/${id}`, "quiet", "×", () => onDelete(id)),
       html("div", { class: "aliases" }, aliases.filter((alias) => alias.model_id === id).map(chip)),
