@@ -1,11 +1,13 @@
 """Running the app under uvicorn."""
 
 import gc
+import multiprocessing
 import os
 import signal
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -66,8 +68,16 @@ def _worker_app(settings: Settings) -> ASGIApp:
     from polylogit_service.app import create_app  # a supervisor of several workers never needs it
 
     app = create_app(settings)
+    Thread(target=_stop_with_supervisor, daemon=True).start()
     threadpool_limits(1)  # only small products run here, and idle BLAS threads spin
     # A parsed body is thousands of short-lived lists, which would each time set off collections of no use.
     gc.freeze()
     gc.set_threshold(20_000)
     return app
+
+
+def _stop_with_supervisor() -> None:
+    """Workers that outlived a killed supervisor would keep the port from the next server."""
+    if supervisor := multiprocessing.parent_process():
+        supervisor.join()
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -111,6 +111,14 @@ def test_sigterm_mid_fit_answers_and_exits_cleanly(tmp_path, workers):
     assert "Traceback" not in server.log.read_text()
 
 
+def test_workers_stop_when_their_supervisor_is_killed(tmp_path):
+    with Server(tmp_path, workers=2) as server:
+        family = children(server)
+        server.stop(signal.SIGKILL)
+        wait_until(lambda: all(map(is_gone, family)))
+        server.start()
+
+
 def test_workers_share_models_aliases_jobs_and_metrics(tmp_path):
     with Server(tmp_path, workers=2) as server, ExitStack() as stack:
         clients = {}  # one kept-alive connection to each worker, told apart by the prefix of its request IDs
