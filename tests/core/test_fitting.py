@@ -146,3 +146,8 @@ def test_diverging_descent_is_refused():
 def test_too_many_terms_names_the_highest_degree_that_fits():
     with pytest.raises(polylogit.LimitExceeded, match=r"8,259,887 terms.*highest degree that fits is 2"):
         polylogit.fit(*noisy(0, 50, 60), degree=5)
+
+
+def test_a_degree_past_the_limit_is_refused():
+    with pytest.raises(polylogit.LimitExceeded, match="Degree 31 is past the limit of 30"):
+        polylogit.fit(*noisy(0, 50, 1), degree=31)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import polylogit
 from polylogit.data.conversion import as_column, as_table
@@ -82,3 +82,16 @@ def test_many_classes_and_columns_are_searched_without_a_hessian():
     model = polylogit.fit(X, y, report=True)
     assert len(model.report.candidates) > 1
     assert model.report.metrics.validation.accuracy > 0.95
+
+
+def test_far_more_columns_than_rows_do_not_end_worse_than_the_baseline():
+    X = np.random.default_rng(0).normal(size=(100, 2000))
+    scores = polylogit.fit(X, X[:, :20].sum(axis=1) > 0, report=True).report.metrics
+    assert scores.validation.log_loss < scores.baseline.log_loss + scores.validation.std_error
+
+
+@pytest.mark.parametrize("weight", [1e-6, 1e6])
+def test_the_unit_of_the_weights_does_not_change_the_model(weight):
+    X, y = noisy(2)
+    weighted = polylogit.fit(X, y, sample_weight=np.full(len(y), weight))
+    assert_allclose(weighted.predict_proba(X), polylogit.fit(X, y).predict_proba(X), atol=1e-6)

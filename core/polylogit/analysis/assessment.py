@@ -9,18 +9,23 @@ from polylogit.analysis.explanation import importance
 from polylogit.analysis.metrics import Scored, baseline_metrics, dataset_metrics, plain
 from polylogit.arrays import Floats
 from polylogit.data.labels import orient
+from polylogit.fitting.design import Expanded
 from polylogit.fitting.loss import Objective
 from polylogit.fitting.problem import Problem
-from polylogit.fitting.solving import NEWTON_UNKNOWNS, rough_goal, solve
+from polylogit.fitting.solving import NEWTON_UNKNOWNS, in_dual, n_unknowns, solve
 from polylogit.model import Model
 from polylogit.preparation.pipeline import Prepared
 from polylogit.preparation.sample import Sample
 from polylogit.report import Candidate, Report, Scores, ThresholdOutcome, Validation
-from polylogit.search.validation import N_FOLDS, cross_validate, leave_one_out, mean_and_error
-from polylogit.solvers import dual
+from polylogit.search.validation import (
+    N_FOLDS,
+    cross_validate,
+    leave_one_out,
+    leave_one_out_in_dual,
+    mean_and_error,
+)
 from polylogit.solvers.cholesky import Cholesky
 from polylogit.solvers.descent import Solution
-from polylogit.solvers.newton import newton
 
 _VALIDATION_CELLS = 2**24
 _IMPORTANCE_CELLS = 2**22
@@ -56,7 +61,8 @@ def assess(
 def _validate(
     model: Model, sample: Sample, problem: Problem, solution: Solution, used_for_selection: bool
 ) -> Validation:
-    sample = sample.thinned(_VALIDATION_CELLS // model.n_terms)
+    if problem.rows is None:
+        sample = sample.thinned(_VALIDATION_CELLS // model.n_terms)
     scores, method = _held_out_scores(model, sample, problem, solution)
     if sample.expansion > 1:
         method += f" on a sample of {len(sample):,} rows"
@@ -88,30 +94,27 @@ def _validate(
 def _held_out_scores(
     model: Model, sample: Sample, problem: Problem, solution: Solution
 ) -> tuple[Floats, str]:
-    family, penalty = problem.objective.family, problem.objective.penalty
-    is_whole_table = sample.expansion == 1 and len(sample) == model.n_rows
-    rows = problem.rows if problem.rows is not None and is_whole_table else problem.on(sample.batch)
-    theta: Floats | None = solution.theta
-    is_gradient_descent = model.options.solver == "gradient_descent"
-    if dual.is_worthwhile(*rows.terms.shape) and not is_gradient_descent:
-        reduced = dual.Dual.of(rows, penalty)
-        rows, penalty, theta = reduced.rows, reduced.penalty, None
-    unknowns = family.n_scores * len(penalty)
-    # A sample stands in for the whole table's Hessian only if it has many rows for each unknown.
-    is_representative = sample.expansion == 1 or len(sample) >= 10 * unknowns
-    if model.converged and unknowns <= NEWTON_UNKNOWNS and is_representative:
-        objective = Objective.of(rows, family, penalty / sample.expansion)
-        if theta is None:
-            theta = newton(objective, np.zeros(objective.shape), rough_goal(objective, 1e-4)).theta
-        scores, _ = leave_one_out(rows, objective, theta, sample.groups, sample.expansion)
+    objective, family = problem.objective, problem.objective.family
+    if model.converged and n_unknowns(problem) <= NEWTON_UNKNOWNS:
+        if in_dual(problem) and len(sample) == model.n_rows:
+            assert problem.rows is not None
+            _, scores = leave_one_out_in_dual(problem.rows, objective, sample.groups)
+        else:
+            # In a table too large to validate whole, no row matters enough to need the very latest Hessian.
+            hessian = solution.hessian if sample.expansion > 1 else None
+            scores, _ = leave_one_out(
+                problem.on(sample.drawn), objective, solution.theta, sample.groups, hessian
+            )
         return scores, "approximate leave-one-out"
 
+    is_gradient_descent = model.options.solver == "gradient_descent"
     options = replace(model.options, tol=max(model.options.tol, 0 if is_gradient_descent else 1e-6))
 
-    def refit(objective: Objective) -> Floats:
-        return solve(replace(problem, objective=objective, rows=None), None, options).theta
+    def refit(rows: Expanded) -> Floats:
+        fold = replace(problem, objective=Objective.of(rows, family, objective.penalty), rows=rows)
+        return solve(fold, None, options).theta
 
-    scores = cross_validate(rows, family, penalty, sample.groups, sample.seed, refit)
+    scores = cross_validate(problem.on(sample.batch), family, sample.groups, sample.seed, refit)
     return scores, f"{N_FOLDS}-fold cross-validation"
 
 

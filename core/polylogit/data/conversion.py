@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -79,7 +79,7 @@ def _plain(value: Any) -> Cell | None:
         return None
     if isinstance(value, str | int | float):
         return value
-    if isinstance(value, Decimal | date | time) or type(value).__name__ == "Interval":
+    if isinstance(value, Decimal | date | time | timedelta) or type(value).__name__ == "Interval":
         return str(value)
     raise InvalidInput(
         "invalid_cell", f"A cell holds a {type(value).__name__}; use numbers, text or booleans."

@@ -29,7 +29,8 @@ def _leave_one_out(n_rows: int, n_terms: int, n_scores: int) -> float:
     unknowns = n_scores * (n_rows if in_dual else n_terms)
     if unknowns > NEWTON_UNKNOWNS:
         return float("inf")
-    return in_dual * n_terms * n_rows**2 + (n_rows + unknowns) * unknowns * (unknowns + 150)
+    by_row = n_scores**2 * (5 * n_scores + 1000)  # each row has a curvature matrix of its own to solve with
+    return in_dual * n_terms * n_rows**2 + (n_rows + unknowns) * unknowns * (unknowns + 150) + n_rows * by_row
 
 
 def _folds(n_rows: int, n_terms: int, n_scores: int) -> float:

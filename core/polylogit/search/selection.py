@@ -9,7 +9,6 @@ from polylogit.search.trials import Trial, Trials
 
 _LADDERS: dict[str, Sequence[object]] = {
     "scaling": ["standard", "bounded"],
-    "C": [1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4],
     "degree_penalty": [1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0],
     "interaction_penalty": [1.0, 5.0, 25.0, 125.0, 1000.0],
     "category_products": [False, True],
@@ -17,6 +16,7 @@ _LADDERS: dict[str, Sequence[object]] = {
 _PENALTIES = ["C", "interaction_penalty"]
 # Most options first have an effect at degree 2, so they are all tried there.
 _TUNED_AT = {1: ["C", "scaling"], 2: [*_PENALTIES, "scaling", "category_products", "degree_penalty", "C"]}
+_TUNED_LAST = ["scaling", "C", "degree_penalty", "interaction_penalty", "category_products"]
 
 _PATIENCE = 2  # degrees in a row that may gain nothing: odd and even degrees see different shapes
 _OPTIMISM_CHARGE = 0.25
@@ -33,14 +33,14 @@ def select(space: Space, progress: Callable[[float], None]) -> tuple[Choice, tup
     trials = Trials(space, progress)
     best = _tune(trials, trials.first(), _TUNED_AT[1])
     if space.is_open("degree", start.form):
-        best = _tune(trials, _descend(trials, _climb(trials, best)), list(_LADDERS))
+        best = _tune(trials, _descend(trials, _climb(trials, best)), _TUNED_LAST)
     return best.choice, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
 
 
 def _climb(trials: Trials, best: Trial) -> Trial:
     latest = best
     while (misses := latest.choice.form.degree - best.choice.form.degree) < _PATIENCE:
-        choices = _openings(trials.space, latest.choice, misses)
+        choices = _openings(trials, latest.choice, misses)
         if misses and not trials.is_cheap(choices[0].form):
             break
         openings = [trial for choice in choices if (trial := trials.run(choice, latest))]
@@ -78,13 +78,13 @@ def _risk(trial: Trial) -> float:
     return trial.loss + (trial.std_error or 0.0) + _OPTIMISM_CHARGE * trial.optimism
 
 
-def _openings(space: Space, latest: Choice, misses: int) -> list[Choice]:
+def _openings(trials: Trials, latest: Choice, misses: int) -> list[Choice]:
     """Where to begin at the next degree."""
     higher = latest.but(degree=latest.form.degree + 1)
 
     def with_open(**values: float) -> Choice:
         return higher.but(
-            **{name: value for name, value in values.items() if space.is_open(name, higher.form)}
+            **{name: value for name, value in values.items() if trials.space.is_open(name, higher.form)}
         )
 
     if higher.form.degree == 2:
@@ -92,14 +92,15 @@ def _openings(space: Space, latest: Choice, misses: int) -> list[Choice]:
     if not misses:
         return [higher]
     # Tuning a useless degree penalises its terms away, and would hide the next degree's with them.
-    return [higher, with_open(degree_penalty=1.0, interaction_penalty=1.0, C=max(higher.shrinkage.C, 0.1))]
+    C = max(higher.shrinkage.C, trials.c_ladder[len(trials.c_ladder) // 2 - 2])
+    return [higher, with_open(degree_penalty=1.0, interaction_penalty=1.0, C=C)]
 
 
 def _tune(trials: Trials, best: Trial, names: Sequence[str]) -> Trial:
     """Walks each open option up its ladder, or else down, for as long as that pays."""
     for name in names:
         if trials.space.is_open(name, best.choice.form):
-            ladder = _LADDERS[name]
+            ladder: Sequence[object] = trials.c_ladder if name == "C" else _LADDERS[name]
             rung = ladder.index(best.choice.values[name])
             above = _walk(trials, best, name, ladder[rung + 1 :])
             best = above if above is not best else _walk(trials, best, name, ladder[:rung][::-1])

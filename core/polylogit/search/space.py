@@ -127,9 +127,11 @@ class Space:
 
     def refusal(self, form: Form) -> InvalidInput | None:
         """Why a form cannot be fitted, with the highest degree that can."""
+        if refusal := self.limits.degree_refusal(form.degree):
+            return refusal
         if (problem := self._obstacle(form)) is None:
             return None
-        lower = range(min(form.degree - 1, self.limits.max_degree), 0, -1)
+        lower = range(form.degree - 1, 0, -1)
         highest = next(
             (degree for degree in lower if self._obstacle(replace(form, degree=degree)) is None), None
         )
@@ -140,8 +142,6 @@ class Space:
 
     def _obstacle(self, form: Form) -> tuple[str, str] | None:
         limits, prepared = self.limits, self.prepared
-        if form.degree > limits.max_degree:
-            return "degree_too_high", f"Degree {quote(form.degree)} is past the limit of {limits.max_degree}"
         basis = self.basis(form)
         n_terms = basis.polynomial.n_terms
         n_rows = prepared.n_rows if isinstance(prepared.train.blocks, InMemory) else 0

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -12,12 +12,17 @@ from polylogit.families import family_for
 from polylogit.fitting.design import Expanded
 from polylogit.fitting.loss import Objective
 from polylogit.fitting.problem import Form, Problem
-from polylogit.fitting.solving import rough_goal
+from polylogit.fitting.solving import in_dual, rough_goal
 from polylogit.preparation.sample import Sample
 from polylogit.search import effort
 from polylogit.search.space import Choice, Space
-from polylogit.search.validation import cross_validate, leave_one_out, mean_and_error
-from polylogit.solvers import dual
+from polylogit.search.validation import (
+    PRECISION,
+    cross_validate,
+    leave_one_out,
+    leave_one_out_in_dual,
+    mean_and_error,
+)
 from polylogit.solvers.lbfgs import lbfgs
 from polylogit.solvers.newton import newton
 
@@ -25,8 +30,7 @@ _LEAST_TRIALS = 5  # no trial may take more than one such share of the budget
 _COMFORTABLE_TRIALS = 20
 _CHEAP_TRIALS = 50
 _LEAST_ROWS = 2_000
-_PRECISION = 0.002  # nats of summed loss
-_NO_PENALTY_C = 1e4  # stands in for no penalty, so that a separable sample still has an optimum
+_FIRST_SCORE_VARIANCE = 25  # C × terms, as the penalty expects it
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +52,22 @@ class Trials:
         self._budget = effort.budget(space.prepared.n_rows, self._family.n_scores)
         self._spent = 0.0
         self.sample = self._affordable_sample()
+        # However wide the table, there is room to tune C.
+        self._budget = max(self._budget, _LEAST_TRIALS * self._work(space.start.form, len(self.sample)))
         self._weights = self.sample.batch.reweighted(space.prepared.class_weights).weights
+        self.c_ladder = _c_ladder(float(self._weights.mean()))
         self._problem = lru_cache(maxsize=2)(self._expand)
         # Where earlier trials ended is where similar ones start.
         self._thetas: dict[Choice, dict[tuple[int, ...], Floats]] = {}
         self._hessians: dict[Form, Floats] = {}
 
     def first(self) -> Trial:
-        """The plainest choice, whatever it costs."""
-        return self._score(self.space.start, None)
+        """The plainest choice. With many terms C starts lower, where the loss still responds to it."""
+        start = self.space.start
+        if self.space.is_open("C", start.form):
+            decades = max(round(math.log10(self._n_terms(start.form) / _FIRST_SCORE_VARIANCE)), 0)
+            start = start.but(C=self.c_ladder[max(len(self.c_ladder) // 2 - 2 * decades, 0)])
+        return self._score(start, None)
 
     def run(self, choice: Choice, near: Trial) -> Trial | None:
         """None if the choice is past the limits or the budget."""
@@ -82,13 +93,14 @@ class Trials:
 
     def _work(self, form: Form, n_rows: int) -> float:
         n_terms = self._n_terms(form)
-        if n_rows * n_terms > effort.MAX_CELLS:
+        if n_rows * n_terms > effort.MAX_CELLS and n_terms > self._n_terms(self.space.start.form):
             return math.inf
         return effort.trial_work(n_rows, n_terms, self._family.n_scores)
 
     def _affordable_sample(self) -> Sample:
         """As many rows as leave room for a good number of trials, at degree 2 if that can be had."""
         sample, first = self.space.prepared.sample, self.space.start.form
+        sample = sample.thinned(effort.MAX_CELLS // self._n_terms(first))
         forms = [replace(first, degree=2), first] if self.space.is_open("degree", first) else [first]
         for form in forms:
             size = len(sample)
@@ -96,7 +108,7 @@ class Trials:
                 size = max(size * 3 // 4, _LEAST_ROWS)
             if self._work(form, size) <= self._budget / _LEAST_TRIALS:
                 return sample.thinned(size)
-        return sample.thinned(min(_LEAST_ROWS, effort.MAX_CELLS // self._n_terms(first)))
+        return sample.thinned(_LEAST_ROWS)
 
     def _expand(self, form: Form) -> Problem:
         class_weights = self.space.prepared.class_weights
@@ -114,38 +126,34 @@ class Trials:
 
     def _scores(self, choice: Choice, near: Trial | None) -> tuple[Floats, Floats]:
         """The rows' scores in sample and out of sample."""
-        problem = self._problem(choice.form).penalised(
-            choice.shrinkage if math.inf > choice.shrinkage.C else replace(choice.shrinkage, C=_NO_PENALTY_C)
-        )
+        # With no penalty, the weakest one stands in, so that a separable sample still has an optimum.
+        C = self.c_ladder[-1] if math.isinf(choice.shrinkage.C) else choice.shrinkage.C
+        problem = self._problem(choice.form).penalised(replace(choice.shrinkage, C=C))
         rows, objective, groups = problem.rows, problem.objective, self.sample.groups
         assert rows is not None
         if effort.needs_folds(len(groups), self._n_terms(choice.form), self._family.n_scores):
-            held_out = cross_validate(
-                rows, self._family, objective.penalty, groups, self.sample.seed, _fit_fold
-            )
-            return rows.scores(_fit_fold(objective)), held_out
-        if dual.is_worthwhile(*rows.terms.shape):
-            return self._scores_in_dual(rows, objective.penalty)
+            fit = partial(_fit_without_hessian, objective)
+            return rows.scores(fit(rows)), cross_validate(rows, self._family, groups, self.sample.seed, fit)
+        if in_dual(problem):
+            return leave_one_out_in_dual(rows, objective, groups)
         terms = [(), *problem.basis.polynomial.terms]
         known = self._thetas.get(near.choice, {}) if near else {}
         absent = np.zeros(self._family.n_scores)
         start = np.array([known.get(term, absent) for term in terms]).T
-        theta = newton(
-            objective, start, rough_goal(objective, _PRECISION), self._hessians.get(choice.form)
-        ).theta
+        goal = rough_goal(objective, PRECISION)
+        theta = newton(objective, start, goal, self._hessians.get(choice.form)).theta
         held_out, hessian = leave_one_out(rows, objective, theta, groups)
         self._thetas[choice], self._hessians = dict(zip(terms, theta.T, strict=True)), {choice.form: hessian}
         return rows.scores(theta), held_out
 
-    def _scores_in_dual(self, rows: Expanded, penalty: Floats) -> tuple[Floats, Floats]:
-        reduced = dual.Dual.of(rows, penalty)
-        objective = Objective.of(reduced.rows, self._family, reduced.penalty)
-        theta = newton(objective, np.zeros(objective.shape), rough_goal(objective, _PRECISION)).theta
-        return reduced.rows.scores(theta), leave_one_out(reduced.rows, objective, theta, self.sample.groups)[
-            0
-        ]
+
+def _c_ladder(mean_weight: float) -> list[float]:
+    """1e-4, 3e-4, and so on to 1e4, for weights near 1. Tenfold weights act as a tenfold C."""
+    shift = min(max(-round(math.log10(mean_weight)), -8), 11)
+    return [float(f"{digit}e{power + shift}") for power in range(-4, 5) for digit in (1, 3)][:-1]
 
 
-def _fit_fold(objective: Objective) -> Floats:
-    goal = replace(rough_goal(objective, _PRECISION), max_iter=effort.LBFGS_STEPS)
+def _fit_without_hessian(like: Objective, rows: Expanded) -> Floats:
+    objective = Objective.of(rows, like.family, like.penalty)
+    goal = replace(rough_goal(objective, PRECISION), max_iter=effort.LBFGS_STEPS)
     return lbfgs(objective, np.zeros(objective.shape), goal).theta

@@ -5,41 +5,57 @@ from dataclasses import replace
 
 import numpy as np
 
-from polylogit.arrays import Floats, Ints
+from polylogit.arrays import Floats, Ints, Precision, chunks
 from polylogit.families import Family
 from polylogit.fitting.design import Expanded
 from polylogit.fitting.loss import Objective
+from polylogit.fitting.solving import rough_goal
 from polylogit.preparation.sampling import priorities
-from polylogit.solvers.newton import cheapest_precision, factorise
+from polylogit.solvers.cholesky import Cholesky
+from polylogit.solvers.dual import Dual
+from polylogit.solvers.newton import cheapest_precision, factorise, newton
 
 N_FOLDS = 5
+PRECISION = 0.002  # nats of summed loss by which a fit that is only scored may miss its optimum
 
 _MAX_LEVERAGE = 1 - 1e-9
 
 
 def leave_one_out(
-    rows: Expanded, objective: Objective, theta: Floats, groups: Ints, expansion: float = 1.0
+    rows: Expanded, objective: Objective, theta: Floats, groups: Ints, hessian: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Each row's scores after one Newton step from the optimum with its group removed, and the Hessian.
 
     This is approximate leave-one-out (Rad and Maleki, 2020). With hᵢ = tᵢᵀ H⁻¹ tᵢ, and the group's summed
     residual r and curvature V, the scores move by (I - hᵢ V)⁻¹ hᵢ r. Rows in a group have the same terms.
-    Where `rows` is a sample, H is `expansion` times theirs.
+    `rows` may be a sample of the objective's. `hessian` saves a pass over them all.
     """
-    family, precision = objective.family, cheapest_precision(objective)
-    factor, hessian, precision = factorise(objective, objective.at(theta, precision), precision)
-    inverse: Floats = (factor.inverse() / (objective.total_weight * expansion)).astype(precision)
-    leverage = _leverage(rows.scaled_terms(precision), inverse) * _MAX_LEVERAGE
-
+    family = objective.family
+    precision: Precision = np.float64
+    if hessian is None:
+        precision = cheapest_precision(objective)
+        factor, hessian, precision = factorise(objective, objective.at(theta, precision), precision)
+    else:
+        factor = Cholesky.of(hessian, objective.ridge)
+    inverse: Floats = (factor.inverse() / objective.total_weight).astype(precision)
     scores = rows.scores(theta)
     residuals = _group_sums(family.loss(scores, rows.labels)[1] * rows.weights, groups)
-    curvature = family.curvature(scores) * _group_sums(rows.weights[None], groups)
-    if family.n_scores == 1:
-        kept = np.maximum(1 - leverage[0] * curvature[0], 1 - _MAX_LEVERAGE)
-        return scores + leverage[0] * residuals / kept, hessian
-    leverage, curvature = leverage.transpose(2, 0, 1), curvature.transpose(2, 0, 1)
-    kept = np.eye(family.n_scores) - leverage @ curvature
-    return scores + np.linalg.solve(kept, leverage @ residuals.T[:, :, None])[:, :, 0].T, hessian
+    (weights,) = _group_sums(rows.weights[None], groups)
+    terms = rows.scaled_terms(precision)
+    for part in chunks(len(groups), max(len(inverse), family.n_scores**2)):
+        leverage = _leverage(terms[:, part], inverse) * _MAX_LEVERAGE
+        scores[:, part] += _shift(
+            leverage, family.curvature(scores[:, part]) * weights[part], residuals[:, part]
+        )
+    return scores, hessian
+
+
+def leave_one_out_in_dual(rows: Expanded, objective: Objective, groups: Ints) -> tuple[Floats, Floats]:
+    """With more terms than rows: the scores in sample, and left out."""
+    reduced = Dual.of(rows, objective.penalty)
+    small = Objective.of(reduced.rows, objective.family, reduced.penalty)
+    theta = newton(small, np.zeros(small.shape), rough_goal(small, PRECISION)).theta
+    return reduced.rows.scores(theta), leave_one_out(reduced.rows, small, theta, groups)[0]
 
 
 def _leverage(terms: Floats, inverse: Floats) -> Floats:
@@ -47,11 +63,21 @@ def _leverage(terms: Floats, inverse: Floats) -> Floats:
     size, n_rows = terms.shape
     n_scores = len(inverse) // size
     leverage = np.empty((n_scores, n_scores, n_rows))
-    for first in range(n_scores):
-        for second in range(first + 1):
-            block = inverse[first * size : (first + 1) * size, second * size : (second + 1) * size]
-            leverage[first, second] = leverage[second, first] = np.einsum("tn,tn->n", block @ terms, terms)
+    for score in range(n_scores):
+        own = slice(score * size, (score + 1) * size)
+        solved = (inverse[own.start :, own] @ terms).reshape(-1, size, n_rows)
+        leverage[score, score:] = leverage[score:, score] = np.einsum("stn,tn->sn", solved, terms)
     return leverage
+
+
+def _shift(leverage: Floats, curvature: Floats, residuals: Floats) -> Floats:
+    if len(residuals) == 1:
+        return np.asarray(
+            leverage[0] * residuals / np.maximum(1 - leverage[0] * curvature[0], 1 - _MAX_LEVERAGE)
+        )
+    leverage, curvature = (np.ascontiguousarray(array.transpose(2, 0, 1)) for array in (leverage, curvature))
+    kept = np.eye(len(residuals)) - leverage @ curvature
+    return np.linalg.solve(kept, leverage @ residuals.T[:, :, None])[:, :, 0].T
 
 
 def _group_sums(values: Floats, groups: Ints) -> Floats:
@@ -59,12 +85,7 @@ def _group_sums(values: Floats, groups: Ints) -> Floats:
 
 
 def cross_validate(
-    rows: Expanded,
-    family: Family,
-    penalty: Floats,
-    groups: Ints,
-    seed: int,
-    fit: Callable[[Objective], Floats],
+    rows: Expanded, family: Family, groups: Ints, seed: int, fit: Callable[[Expanded], Floats]
 ) -> Floats:
     """Each row's scores from a fit without its fold. Folds are stratified and keep groups whole."""
     _, first_rows = np.unique(groups, return_index=True)
@@ -75,7 +96,7 @@ def cross_validate(
         held = folds == fold
         if not held.all():
             rest = replace(rows, weights=rows.weights * ~held)
-            scores[:, held] = rows.scores(fit(Objective.of(rest, family, penalty)))[:, held]
+            scores[:, held] = rows.scores(fit(rest))[:, held]
     return scores
 
 

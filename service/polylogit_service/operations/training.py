@@ -87,6 +87,8 @@ def _fit(
 
 def _options(request: TrainRequest, rows: Rows, settings: Settings) -> Options:
     options = Options(**request.given(*TrainOptions.model_fields))
+    if refusal := settings.limits.degree_refusal(options.degree):
+        raise refusal
     if (rows is None) == (request.dataset is None):
         raise InvalidInput(
             "no_rows", "Send the rows in exactly one way: as X in JSON, as a file or as dataset."
