@@ -39,21 +39,16 @@ def test_an_installed_copy_does_everything(source, tmp_path):
     def run(program, *arguments):
         return subprocess.check_output([tmp_path / "venv/bin" / program, *arguments], cwd=tmp_path, text=True)
 
-    def install(name):
-        run(
-            "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", f"{name} @ {location}"
-        )
+    def install(requirement):
+        run("pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", requirement)
 
-    location = source(tmp_path)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    install("polylogit")
+    install(source(tmp_path))
     run("polylogit", "train", CIRCLE, "--target", "inside", "--alias", "circle")
 
     port = str(free_port())
-    with answering([tmp_path / "venv/bin/polylogit", "serve", "--port", port], port, cwd=tmp_path) as (
-        _,
-        url,
-    ):
+    serve = [tmp_path / "venv/bin/polylogit", "serve", "--port", port]
+    with answering(serve, port, cwd=tmp_path) as (_, url):
         assert run("python", "-c", USE_CLIENT, url) == "[1, 0]\n"
         run("polylogit", "train", CIRCLE, "--target", "inside", "--url", url)
         run("polylogit", "boundary", "circle", "-o", "circle.png", "--url", url)
@@ -66,10 +61,8 @@ def test_an_installed_copy_does_everything(source, tmp_path):
                 assert client.get(f"/web/{file.relative_to(web)}").content == file.read_bytes()
             assert 'pip install ".[onnx]"' in client.get("/models/circle/export").json()["detail"]
 
-    install("polylogit[onnx]")
+    install("polylogit[onnx]")  # adds the extra to the copy that is installed
     run("polylogit", "export", "circle", "-o", "circle.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "circle.onnx")
-    assert session.run(["predict"], {"x": np.array([0.0, 2.0]), "y": np.array([0.0, 2.0])})[0].tolist() == [
-        1,
-        0,
-    ]
+    (labels,) = session.run(["predict"], {"x": np.array([0.0, 2.0]), "y": np.array([0.0, 2.0])})
+    assert labels.tolist() == [1, 0]
