@@ -31,8 +31,9 @@ bench: .venv-bench/installed $(if $(filter serving,$(ONLY)),.venv-mlserver/insta
 # MLServer needs Python 3.11 or 3.12 (make bench PYTHON=python3.12), and its workers die on a newer uvloop.
 .venv-mlserver/installed: REQUIREMENTS = mlserver==1.7.1 mlserver-sklearn==1.7.1 uvloop==0.21.0 \
 	$(shell grep ^scikit-learn constraints.txt)
+.venv-mlserver/installed: VENV_FLAGS = --upgrade-deps # the pip of Python 3.11 cannot resolve its requirements
 
 %/installed: pyproject.toml constraints.txt Makefile
-	$(PYTHON) -m venv $*
+	$(PYTHON) -m venv $(VENV_FLAGS) $*
 	$*/bin/python -m pip install --quiet --no-compile $(REQUIREMENTS)
 	touch $@
