@@ -35,5 +35,5 @@ bench: .venv-bench/installed $(if $(filter serving,$(ONLY)),.venv-mlserver/insta
 
 %/installed: pyproject.toml constraints.txt Makefile
 	$(PYTHON) -m venv $(VENV_FLAGS) $*
-	$*/bin/python -m pip install --quiet --no-compile $(REQUIREMENTS)
+	$*/bin/python -m pip install --quiet $(REQUIREMENTS)
 	touch $@

@@ -1,7 +1,7 @@
 """The choices a user can make about training, and the rules that they must keep."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
@@ -14,16 +14,6 @@ Penalty: TypeAlias = Literal["l2", "none"]
 Solver: TypeAlias = Literal["auto", "newton", "lbfgs", "gradient_descent"]
 
 DEFAULT_LEARNING_RATE = 0.1
-
-# Wide enough for any real use, and narrow enough that no power of them overflows.
-_RANGES = {
-    "C": (1e-12, 1e15),
-    "degree_penalty": (1e-3, 1e6),
-    "interaction_penalty": (1e-6, 1e12),
-    "learning_rate": (1e-30, 1e6),
-    "tol": (0, 1),
-    "threshold": (0, 1),
-}
 
 
 @dataclass(frozen=True)
@@ -68,42 +58,9 @@ class Options:
         self._check_effects()
 
     def _check_values(self) -> None:
-        self._require("penalty", self.penalty is not None, "'l2' or 'none'")  # scikit-learn's None is "none"
-        for name, default in _DEFAULTS.items():
-            self._require(
-                name, default is None or getattr(self, name) is not None, "left out or given a value"
-            )
-        for name in ("fit_intercept", "category_products", "shrink_rare_levels"):
-            self._require(name, isinstance(getattr(self, name), bool | None), "true or false")
-        for name, choices in (("penalty", Penalty), ("scaling", Scaling), ("solver", Solver)):
-            allowed = get_args(choices)
-            self._require(name, getattr(self, name) in (*allowed, None), f"one of {', '.join(allowed)}")
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            is_open = value is None or (name, value) == ("C", "auto")
-            self._require(name, is_open or _between(value, low, high), f"a number from {low:g} to {high:g}")
-        self._require(
-            "degree", self.degree == "auto" or _whole(self.degree, 1), "auto or a whole number from 1"
-        )
-        self._require("max_iter", _whole(self.max_iter, 0), "a whole number from 0")
-        self._require("seed", _whole(self.seed, 0) and self.seed < 2**63, "a whole number from 0 to 2^63 - 1")
-        share = self.test_size
-        self._require(
-            "test_size", share is None or (_between(share, 0, 1) and 0 < share < 1), "between 0 and 1"
-        )
-        for name in ("features", "exclude", "categorical", "na_values"):
-            self._require(
-                name, getattr(self, name) is None or _are_texts(getattr(self, name)), "a list of strings"
-            )
-        self._require("features", self.features is None or len(self.features) > 0, "at least one column")
-        weights = self.class_weight
-        self._require(
-            "class_weight",
-            all(_between(weight, 1e-12, 1e12) for weight in weights.values())
-            if isinstance(weights, Mapping)
-            else weights in ("balanced", None),
-            "balanced, or a map from classes to weights between 1e-12 and 1e12",
-        )
+        for name, (holds, expected) in _RULES.items():
+            if (value := getattr(self, name)) is not _DEFAULTS[name] and not holds(value):
+                raise InvalidInput("invalid_option", f"{name} must be {expected}, not {quote(value)}.")
 
     def _check_effects(self) -> None:
         if self.solver != "gradient_descent" and self.learning_rate is not None:
@@ -116,12 +73,6 @@ class Options:
             for name in ("degree_penalty", "interaction_penalty", "category_products"):
                 if getattr(self, name) is not None:
                     raise without_effect(name, "at degree 1")
-
-    def _require(self, name: str, holds: bool, expected: str) -> None:
-        if not holds:
-            raise InvalidInput(
-                "invalid_option", f"{name} must be {expected}, not {quote(getattr(self, name))}."
-            )
 
 
 _DEFAULTS = {field.name: field.default for field in fields(Options)}
@@ -149,3 +100,53 @@ def _between(value: object, low: float, high: float) -> bool:
 
 def _whole(value: object, low: int) -> bool:
     return isinstance(value, Integral) and _between(value, low, math.inf)
+
+
+def _are_weights(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return all(_between(weight, 1e-12, 1e12) for weight in value.values())
+    return value == "balanced"
+
+
+_Rule: TypeAlias = tuple[Callable[[Any], bool], str]
+
+
+def _number(low: float, high: float) -> _Rule:
+    return lambda value: _between(value, low, high), f"a number from {low:g} to {high:g}"
+
+
+def _one_of(choices: Any) -> _Rule:
+    return lambda value: value in get_args(choices), f"one of {', '.join(map(repr, get_args(choices)))}"
+
+
+def _or_auto(rule: _Rule) -> _Rule:
+    return lambda value: value == "auto" or rule[0](value), f"auto or {rule[1]}"
+
+
+_SWITCH: _Rule = (lambda value: isinstance(value, bool), "true or false")
+_TEXTS: _Rule = (_are_texts, "a list of strings")
+
+# The ranges are wide enough for any real use, and narrow enough that no power of them overflows.
+_RULES: dict[str, _Rule] = {
+    "degree": _or_auto((lambda value: _whole(value, 1), "a whole number from 1")),
+    "C": _or_auto(_number(1e-12, 1e15)),
+    "penalty": _one_of(Penalty),
+    "scaling": _one_of(Scaling),
+    "degree_penalty": _number(1e-3, 1e6),
+    "interaction_penalty": _number(1e-6, 1e12),
+    "category_products": _SWITCH,
+    "shrink_rare_levels": _SWITCH,
+    "solver": _one_of(Solver),
+    "learning_rate": _number(1e-30, 1e6),
+    "max_iter": (lambda value: _whole(value, 0), "a whole number from 0"),
+    "tol": _number(0, 1),
+    "fit_intercept": _SWITCH,
+    "class_weight": (_are_weights, "balanced, or a map from classes to weights between 1e-12 and 1e12"),
+    "threshold": _number(0, 1),
+    "test_size": (lambda value: _between(value, 0, 1) and 0 < value < 1, "between 0 and 1"),
+    "seed": (lambda value: _whole(value, 0) and value < 2**63, "a whole number from 0 to 2^63 - 1"),
+    "features": (lambda value: _are_texts(value) and len(value) > 0, "a list of at least one string"),
+    "exclude": _TEXTS,
+    "categorical": _TEXTS,
+    "na_values": _TEXTS,
+}

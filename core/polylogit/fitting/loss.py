@@ -7,7 +7,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Point:
     value: float
     gradient: Floats
     hessian: Floats | None
+    steepness: float  # the largest entry of the gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Objective:
     def shape(self) -> tuple[int, int]:
         return self.family.n_scores, len(self.penalty)
 
-    @property
+    @cached_property
     def ridge(self) -> Floats:
         """The penalty's part of the Hessian's diagonal."""
         return np.tile(self.penalty / self.total_weight, self.family.n_scores)
@@ -55,12 +56,10 @@ class Objective:
         unit = self.n_rows / self.total_weight
         loss, gradient, curvature = self.blocks.sum(partial(_sums, self.family, theta, hessian, unit))
         shrinkage = self.penalty * theta
-        return Point(
-            theta,
-            (loss + 0.5 * float(np.vdot(shrinkage, theta))) / self.total_weight,
-            (gradient + shrinkage) / self.total_weight,
-            None if hessian is None else curvature / self.n_rows,
-        )
+        value = (loss + 0.5 * float(np.vdot(shrinkage, theta))) / self.total_weight
+        gradient = (gradient + shrinkage) / self.total_weight
+        curvature /= self.n_rows
+        return Point(theta, value, gradient, curvature if hessian else None, float(np.abs(gradient).max()))
 
 
 def _sums(

@@ -91,9 +91,9 @@ def _solve_sample(problem: Problem, sample: Sample) -> Solution | None:
     elif wanted > objective.n_rows / 3:
         return None
     thinned = sample.thinned(min(wanted, _SAMPLE_CELLS // size))
-    # A sample can be separable where the table is not, so it is always penalised a little.
+    # A sample can be separable where the table is not, so it is always penalised.
     penalty: Floats = np.append(
-        0.0, objective.penalty[1:] / thinned.expansion + 0.3 * thinned.batch.weights.mean()
+        0.0, objective.penalty[1:] / thinned.expansion + 3 * thinned.batch.weights.mean()
     )
     small = Objective.of(problem.on(thinned.batch), objective.family, penalty)
     return newton(small, np.zeros(small.shape), rough_goal(small, 1.0))

@@ -7,6 +7,8 @@ import scipy
 
 from polylogit.arrays import Floats
 
+_DAMPINGS = [10.0**power for power in range(-14, 3, 2)]
+
 
 @dataclass(frozen=True, eq=False)
 class Cholesky:
@@ -20,9 +22,9 @@ class Cholesky:
         """Of hessian + diag(ridge), damped by as little as makes it positive definite."""
         diagonal = hessian.diagonal() + ridge
         diagonal[diagonal <= 0] = 1  # a term that is all zeros
-        for damping in 10.0 ** np.arange(-14, 3, 2):
+        for damping in _DAMPINGS:
             matrix = hessian.copy()
-            np.fill_diagonal(matrix, diagonal * (1 + damping))
+            matrix.ravel()[:: len(matrix) + 1] = diagonal * (1 + damping)
             lower, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
             if not failed:
                 return cls(lower, float((lower.diagonal() ** 2 / diagonal).min()) if damping < 1e-13 else 0.0)

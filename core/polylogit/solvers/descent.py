@@ -41,14 +41,10 @@ class Goal:
         return cls(tol, (tol / 20) ** 2, max_iter)
 
     def is_met(self, point: Point, decrement: float) -> bool:
-        steepest = steepness(point)
+        steepest = point.steepness
         return steepest <= self.tol and (
             decrement <= self.decrement or steepest <= min(self.tol * 1e-3, 1e-11)
         )
-
-
-def steepness(point: Point) -> float:
-    return float(np.abs(point.gradient).max())
 
 
 class Stall:
@@ -59,9 +55,9 @@ class Stall:
         self._idle = 0
 
     def after(self, point: Point) -> bool:
-        improved = point.value < self._value * (1 - _ROUNDING) or steepness(point) < self._steepness
+        improved = point.value < self._value * (1 - _ROUNDING) or point.steepness < self._steepness
         self._idle = 0 if improved else self._idle + 1
-        self._value, self._steepness = min(self._value, point.value), min(self._steepness, steepness(point))
+        self._value, self._steepness = min(self._value, point.value), min(self._steepness, point.steepness)
         return self._idle >= _PATIENCE
 
 

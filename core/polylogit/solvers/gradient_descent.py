@@ -4,7 +4,7 @@ import numpy as np
 
 from polylogit.errors import InvalidInput
 from polylogit.fitting.loss import Objective
-from polylogit.solvers.descent import Goal, Solution, steepness
+from polylogit.solvers.descent import Goal, Solution
 
 _DIVERGED = 1e100
 
@@ -12,7 +12,7 @@ _DIVERGED = 1e100
 def gradient_descent(objective: Objective, learning_rate: float, goal: Goal) -> Solution:
     point = objective.at(np.zeros(objective.shape))
     iteration = 0
-    while steepness(point) > goal.tol and iteration < goal.max_iter:
+    while point.steepness > goal.tol and iteration < goal.max_iter:
         theta = point.theta - learning_rate * point.gradient
         iteration += 1
         if np.abs(theta).max() > _DIVERGED:
@@ -21,4 +21,4 @@ def gradient_descent(objective: Objective, learning_rate: float, goal: Goal) -> 
                 f"Gradient descent diverged in iteration {iteration}; lower learning_rate.",
             )
         point = objective.at(theta)
-    return Solution(point.theta, steepness(point) <= goal.tol, iteration)
+    return Solution(point.theta, point.steepness <= goal.tol, iteration)

@@ -4,7 +4,7 @@ import numpy as np
 
 from polylogit.arrays import Floats
 from polylogit.fitting.loss import Objective
-from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search, steepness
+from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search
 
 _TYPICAL_CURVATURE = 0.1  # of the mean loss along a term of unit size; never above 1/4
 
@@ -26,4 +26,4 @@ def lbfgs(objective: Objective, start: Floats, goal: Goal) -> Solution:
             break
         corrections.learn(point, reached)
         point = reached
-    return Solution(point.theta, steepness(point) <= goal.tol, iteration)
+    return Solution(point.theta, point.steepness <= goal.tol, iteration)

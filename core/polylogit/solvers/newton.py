@@ -8,7 +8,7 @@ from polylogit.arrays import Floats, Precision
 from polylogit.data.dataset import InMemory
 from polylogit.fitting.loss import Objective, Point
 from polylogit.solvers.cholesky import Cholesky
-from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search, steepness
+from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_search
 
 _WEAKEST_FLOAT32_PIVOT = 1e-5
 _FLOAT32_FROM_PRODUCTS = 2e6
@@ -49,7 +49,7 @@ def newton(objective: Objective, start: Floats, goal: Goal, hessian: Floats | No
         if reached.hessian is None:
             corrections.learn(point, reached)
         point = reached
-    return Solution(point.theta, steepness(point) <= goal.tol, iteration, hessian)
+    return Solution(point.theta, point.steepness <= goal.tol, iteration, hessian)
 
 
 def _last_step(objective: Objective, point: Point, step: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Body:
         self._limit = limit
         self._room = limit + slack
         self.has_more = True
-        if int(_header(request, b"content-length") or 0) > self._room:
+        if int(header(request, b"content-length") or 0) > self._room:
             raise too_large(limit)
 
     async def read(self, enough: float = math.inf) -> bytes:
@@ -76,7 +76,7 @@ class Intake:
 
     async def receive(self) -> Submission:
         request, limit = self._request, self._settings.max_file_bytes
-        media_type, details = _content_type(_header(request, b"content-type"))
+        media_type, details = _content_type(header(request, b"content-type"))
         if media_type in _JSON_TYPES:
             body = Body(request, self._settings.max_json_bytes)
             start = await body.read(SMALL_BODY)
@@ -125,7 +125,7 @@ async def read_options(request: Request, schema: type[Schema]) -> Schema:
     return Submission(await read_body(request, SMALL_BODY), None, _query(request)).parse(schema)[0]
 
 
-def _header(request: Request, name: bytes) -> bytes:
+def header(request: Request, name: bytes) -> bytes:
     value: bytes = dict(request.scope["headers"]).get(name, b"")
     return value
 
@@ -136,7 +136,7 @@ def _query(request: Request) -> list[tuple[str, str]]:
 
 
 @lru_cache(maxsize=16)
-def _content_type(header: bytes) -> tuple[str, dict[str, str]]:
-    media_type, details = parse_options_header(header)
+def _content_type(value: bytes) -> tuple[str, dict[str, str]]:
+    media_type, details = parse_options_header(value)
     as_text = {name.decode("latin-1"): value.decode("latin-1") for name, value in details.items()}
     return media_type.decode("latin-1").lower(), as_text

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Request, Response
 
 from polylogit.errors import InvalidInput
 from polylogit_service.api import inference_messages
-from polylogit_service.api.bodies import SMALL_BODY, read_body
+from polylogit_service.api.bodies import SMALL_BODY, header, read_body
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.examples import ALIAS
 from polylogit_service.api.service import Current, Service, json_response, while_connected
@@ -107,8 +107,8 @@ async def model_ready(name: Name, service: Current) -> schemas.ModelReadiness:
 
 
 def _json_length(request: Request, body_length: int) -> int:
-    text = request.headers.get(JSON_LENGTH, str(body_length))
-    if not (text.isdecimal() and len(text) < 20 and int(text) <= body_length):
+    text = header(request, JSON_LENGTH.lower().encode()) or b"%d" % body_length
+    if not (text.isdigit() and len(text) < 20 and int(text) <= body_length):
         raise InvalidInput(
             "invalid_request", f"{JSON_LENGTH} must be the length of the body's JSON in bytes."
         )
