@@ -157,7 +157,7 @@ def test_numpy_and_pandas_values_serve_as_names_and_options():
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (X, {"penalty": None}, "penalty must be 'l2' or 'none'"),
+        (X, {"penalty": None}, "penalty must be one of 'l2', 'none'"),
         (X, {"tol": None}, "tol must be"),
         (X, {"fit_intercept": "false"}, "true or false"),
         (X, {"categorical": [0]}, "a list of strings"),
