@@ -11,9 +11,11 @@ from threading import Event
 
 import numpy as np
 
-from benchmarks.load import CONNECTIONS, Call, load, resident_mib
+from benchmarks.load import CONNECTIONS, Call, load, resident_mib, steady_load
 from polylogit_service.settings import Settings
 from tests.servers import Server, wait_until
+
+LOADS_PER_ROUND = 5
 
 
 def training_file(n_rows):
@@ -54,16 +56,17 @@ def saturated(server, file):
 def latency(server, call, file, rounds, seconds):
     idle, busy = [], []
     for _ in range(rounds):
-        idle.append(load(server.url, call, seconds))
+        idle += [steady_load(server.url, call, seconds) for _ in range(LOADS_PER_ROUND)]
         with saturated(server, file):
-            busy.append(load(server.url, call, seconds))
-    print(f"One-row /predict at {CONNECTIONS} connections, medians of {rounds} rounds.\n")
+            busy += [steady_load(server.url, call, seconds) for _ in range(LOADS_PER_ROUND)]
+    print(f"One-row /predict at {CONNECTIONS} connections, over {len(busy)} loads of {seconds} s each.\n")
     print("| | idle | training pool saturated | ratio |\n|---|--:|--:|--:|")
     for title, figure in [
-        ("p99, ms", lambda run: run.p99 * 1000),
-        ("requests a second", lambda run: run.rate),
+        ("median p99, ms", lambda runs: median(run.p99 for run in runs) * 1000),
+        ("worst p99, ms", lambda runs: max(run.p99 for run in runs) * 1000),
+        ("requests a second", lambda runs: median(run.rate for run in runs)),
     ]:
-        before, during = (median(map(figure, runs)) for runs in (idle, busy))
+        before, during = figure(idle), figure(busy)
         print(f"| {title} | {before:,.2f} | {during:,.2f} | {during / before:.2f} |")
 
 
@@ -78,7 +81,7 @@ def memory(server, call, n_predictions, seconds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=10, help="of load in each round")
+    parser.add_argument("--seconds", type=int, default=2, help="of each load")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--rows", type=int, default=100_000, help="in each training file")
     parser.add_argument("--predictions", type=int, default=1_000_000)
@@ -89,4 +92,4 @@ if __name__ == "__main__":
         call = Call("/predict", json.dumps({"model_id": model_id, "X": [[0.5] * 10]}).encode())
         load(server.url, call, 1)  # warm up
         latency(server, call, file, options.rounds, options.seconds)
-        memory(server, call, options.predictions, options.seconds)
+        memory(server, call, options.predictions, 10 * options.seconds)

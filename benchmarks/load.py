@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -11,6 +12,7 @@ from tempfile import NamedTemporaryFile
 import psutil
 
 CONNECTIONS = 16
+FREEZE_SECONDS = 0.08
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Load:
     seconds: float
     p99: float
     failures: int
+    machine_froze: bool
 
     @property
     def rate(self):
@@ -41,9 +44,33 @@ def load(url, call, seconds):
     with NamedTemporaryFile(buffering=0) as body:
         body.write(call.body)
         command += ["--script", Path(__file__).with_suffix(".lua"), url + call.path, "--", body.name]
-        result = Load(**json.loads(subprocess.check_output(command).splitlines()[-1]))
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as wrk:
+            froze = _longest_nap(wrk) > FREEZE_SECONDS
+            result = Load(**json.loads(wrk.stdout.read().splitlines()[-1]), machine_froze=froze)
     assert result.requests and not result.failures, f"{url}{call.path}: {result}"
     return result
+
+
+def steady_load(url, call, seconds):
+    """A load during which the machine kept running.
+
+    The host of a virtual machine may stop all of it for a tenth of a second, and then that is the p99.
+    """
+    for _ in range(20):
+        if not (result := load(url, call, seconds)).machine_froze:
+            return result
+        print("The whole machine froze; repeating that load.", file=sys.stderr)
+    sys.exit("The machine keeps freezing; use shorter loads.")
+
+
+def _longest_nap(process):
+    """This process only sleeps while the other runs, so it oversleeps only if everything stops."""
+    longest = 0
+    while process.poll() is None:
+        started = time.perf_counter()
+        time.sleep(0.01)
+        longest = max(longest, time.perf_counter() - started)
+    return longest
 
 
 def resident_mib(pid):

@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from benchmarks.load import CONNECTIONS, Call, load, resident_mib
+from benchmarks.load import CONNECTIONS, Call, load, resident_mib, steady_load
 from tests.servers import Server, free_port
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OTEL_SDK_DISABLED": "true"}
@@ -121,7 +121,7 @@ def compact(document):
 def fastest(peers, call, seconds):
     def rate(settings):
         with running(peers[settings], call) as server:
-            return load(server.url, call, seconds).rate
+            return steady_load(server.url, call, seconds).rate
 
     return max(peers, key=rate)
 
@@ -134,7 +134,7 @@ def race(title, contestants, expected, rounds, seconds):
         for url, call in sides:
             np.testing.assert_allclose(ask(url, call), expected.ravel(), rtol=0, atol=1e-6)
             load(url, call, 1)  # warm up
-        loads = [[load(url, call, seconds) for url, call in sides] for _ in range(rounds)]
+        loads = [[steady_load(url, call, seconds) for url, call in sides] for _ in range(rounds)]
     row(f"{title}: requests a second", [[each.rate for each in pair] for pair in loads])
     row(f"{title}: p99, ms", [[each.p99 * 1000 for each in pair] for pair in loads])
 
@@ -186,7 +186,7 @@ def main(folder, options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=5, help="of load in each round")
+    parser.add_argument("--seconds", type=int, default=2, help="of load in each round")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--columns", type=int, default=2)
     parser.add_argument("--mlserver", type=Path, default=Path(".venv-mlserver/bin/mlserver"))
