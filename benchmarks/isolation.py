@@ -81,7 +81,7 @@ def memory(server, call, n_predictions, seconds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=2, help="of each load")
+    parser.add_argument("--seconds", type=int, default=1, help="of each load")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--rows", type=int, default=100_000, help="in each training file")
     parser.add_argument("--predictions", type=int, default=1_000_000)
@@ -92,4 +92,4 @@ if __name__ == "__main__":
         call = Call("/predict", json.dumps({"model_id": model_id, "X": [[0.5] * 10]}).encode())
         load(server.url, call, 1)  # warm up
         latency(server, call, file, options.rounds, options.seconds)
-        memory(server, call, options.predictions, 10 * options.seconds)
+        memory(server, call, options.predictions, 20 * options.seconds)

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -12,7 +11,7 @@ from tempfile import NamedTemporaryFile
 import psutil
 
 CONNECTIONS = 16
-FREEZE_SECONDS = 0.08
+MOST_STOLEN_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Load:
     seconds: float
     p99: float
     failures: int
-    machine_froze: bool
+    stolen_seconds: float
 
     @property
     def rate(self):
@@ -44,33 +43,27 @@ def load(url, call, seconds):
     with NamedTemporaryFile(buffering=0) as body:
         body.write(call.body)
         command += ["--script", Path(__file__).with_suffix(".lua"), url + call.path, "--", body.name]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as wrk:
-            froze = _longest_nap(wrk) > FREEZE_SECONDS
-            result = Load(**json.loads(wrk.stdout.read().splitlines()[-1]), machine_froze=froze)
+        before = _stolen_seconds()
+        figures = json.loads(subprocess.check_output(command).splitlines()[-1])
+        result = Load(**figures, stolen_seconds=_stolen_seconds() - before)
     assert result.requests and not result.failures, f"{url}{call.path}: {result}"
     return result
 
 
 def steady_load(url, call, seconds):
-    """A load during which the machine kept running.
+    """A load during which the machine kept its cores.
 
-    The host of a virtual machine may stop all of it for a tenth of a second, and then that is the p99.
+    The host of a busy virtual machine may stop a core for a tenth of a second, and then that is the p99.
     """
-    for _ in range(20):
-        if not (result := load(url, call, seconds)).machine_froze:
+    for _ in range(60):
+        if (result := load(url, call, seconds)).stolen_seconds < MOST_STOLEN_SECONDS:
             return result
-        print("The whole machine froze; repeating that load.", file=sys.stderr)
-    sys.exit("The machine keeps freezing; use shorter loads.")
+        print(f"The host took {result.stolen_seconds:.2f} s away; repeating that load.", file=sys.stderr)
+    sys.exit("The host keeps stopping this machine's cores; use shorter loads.")
 
 
-def _longest_nap(process):
-    """This process only sleeps while the other runs, so it oversleeps only if everything stops."""
-    longest = 0
-    while process.poll() is None:
-        started = time.perf_counter()
-        time.sleep(0.01)
-        longest = max(longest, time.perf_counter() - started)
-    return longest
+def _stolen_seconds():
+    return getattr(psutil.cpu_times(), "steal", 0.0)
 
 
 def resident_mib(pid):
