@@ -14,6 +14,7 @@ Penalty: TypeAlias = Literal["l2", "none"]
 Solver: TypeAlias = Literal["auto", "newton", "lbfgs", "gradient_descent"]
 
 DEFAULT_LEARNING_RATE = 0.1
+PENALTY_OPTIONS = ("C", "degree_penalty", "interaction_penalty", "column_penalties", "shrink_rare_levels")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Options:
     scaling: Scaling | None = None
     degree_penalty: float | None = None
     interaction_penalty: float | None = None
+    column_penalties: Mapping[str, float] | None = None
     category_products: bool | None = None
     shrink_rare_levels: bool | None = None
     solver: Solver = "auto"
@@ -66,7 +68,7 @@ class Options:
         if self.solver != "gradient_descent" and self.learning_rate is not None:
             raise without_effect("learning_rate", "unless solver is gradient_descent")
         if self.penalty == "none":
-            for name in ("C", "degree_penalty", "interaction_penalty", "shrink_rare_levels"):
+            for name in PENALTY_OPTIONS:
                 if getattr(self, name) not in (None, "auto"):
                     raise without_effect(name, "when penalty is none")
         if self.degree == 1:
@@ -134,6 +136,12 @@ _RULES: dict[str, _Rule] = {
     "scaling": _one_of(Scaling),
     "degree_penalty": _number(1e-3, 1e6),
     "interaction_penalty": _number(1e-6, 1e12),
+    "column_penalties": (
+        lambda value: (
+            isinstance(value, Mapping) and all(_between(each, 1e-3, 1e3) for each in value.values())
+        ),
+        "a map from columns to numbers between 0.001 and 1000",
+    ),
     "category_products": _SWITCH,
     "shrink_rare_levels": _SWITCH,
     "solver": _one_of(Solver),

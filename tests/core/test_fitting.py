@@ -89,6 +89,30 @@ def test_penalty_grows_with_degree_and_for_interactions():
     assert_allclose(model.predict_proba(X), pipeline[-1].fit(terms, y).predict_proba(terms), atol=1e-6)
 
 
+def test_a_columns_penalty_counts_once_for_each_time_that_it_is_in_a_term():
+    X, y = noisy(5, n_columns=3)
+    model = polylogit.fit(X, y, degree=3, C=2, column_penalties={" X2": 0.5, "x0": 6})
+    pipeline = oracle(3, C=2)
+    terms = pipeline[:-1].fit_transform(X) / np.sqrt(np.prod([6, 1, 0.5] ** pipeline[1].powers_, axis=1))
+    assert_allclose(model.predict_proba(X), pipeline[-1].fit(terms, y).predict_proba(terms), atol=1e-6)
+    assert model.resolved_options()["column_penalties"] == {"x0": 6, "x1": 1, "x2": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"column_penalties": {"x9": 2}}, "'x9' .in column_penalties. is not among"),
+        ({"column_penalties": {"x0": 2, "X0": 3}}, "names a column twice"),
+        ({"column_penalties": {"x0": 0}}, "between 0.001 and 1000"),
+        ({"column_penalties": [1, 2, 3]}, "a map from columns"),
+        ({"column_penalties": {"x0": 2}, "penalty": "none"}, "no effect when penalty is none"),
+    ],
+)
+def test_column_penalties_that_cannot_apply_are_refused(options, complaint):
+    with pytest.raises(polylogit.InvalidInput, match=complaint):
+        polylogit.fit(*noisy(5, n_columns=3), **options)
+
+
 def test_unpenalised_fit_through_the_origin_matches_scipy():
     X, y = noisy(6)
     X = np.column_stack([np.ones(len(X)), X])

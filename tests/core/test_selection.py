@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
 
 import polylogit
 from polylogit.data.conversion import as_column, as_table
@@ -33,6 +34,21 @@ def test_a_degree_that_gains_nothing_does_not_end_the_climb():
     assert polylogit.fit(X, drawn(4 * X.prod(axis=1))).options.degree == 3
 
 
+def test_a_separable_product_is_not_left_at_the_heavy_penalty_that_the_evidence_gives_it():
+    rows = np.random.default_rng(0).integers(1, 6, size=(2500, 4))
+    tilt = np.sign(rows[:, 0] * rows[:, 1] - rows[:, 2] * rows[:, 3])  # which way a balance tips, if any
+    model = polylogit.fit(rows[:500], tilt[:500])
+    assert log_loss(tilt[500:], model.predict_proba(rows[500:])) < 0.05
+
+
+def test_outliers_make_bounded_scaling_the_one_to_beat():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = drawn(X[:, 0])
+    assert polylogit.fit(X, y, report=True).report.candidates[0].scaling == "standard"
+    X[0, 1] = 8
+    assert polylogit.fit(X, y, report=True).report.candidates[0].scaling == "bounded"
+
+
 def test_products_with_categories_are_found():
     random = np.random.default_rng(0)
     rows = pd.DataFrame({"dose": random.normal(size=500), "group": random.choice(["a", "b"], 500)})
@@ -54,6 +70,38 @@ def test_resolved_options_refit_the_same_model(options, n_classes):
     assert model.report.metrics.validation.used_for_selection
     assert all(getattr(model.options, name) == value for name, value in options.items())
     assert_array_equal(polylogit.fit(X, y, **model.resolved_options()).theta, model.theta)
+
+
+def test_columns_of_noise_are_penalised_more_and_that_predicts_better():
+    X = np.random.default_rng(0).normal(size=(5300, 20))
+    y = drawn(X[:, :2] @ [2, -2])
+    tuned, alike = (polylogit.fit(X[:300], y[:300], **given) for given in ({}, {"column_penalties": {}}))
+    factors = list(tuned.options.column_penalties.values())
+    assert max(factors[:2]) < 0.5 < min(factors[2:])
+    assert log_loss(y[300:], tuned.predict_proba(X[300:])) < log_loss(y[300:], alike.predict_proba(X[300:]))
+
+
+@pytest.mark.parametrize("options", [{"degree": 2}, {"C": 1}, {"penalty": "none"}])
+def test_columns_keep_equal_penalties_once_degree_or_strength_is_given(options):
+    assert polylogit.fit(*noisy(0), **options).options.column_penalties is None
+
+
+def test_copies_of_every_row_are_no_reason_to_trust_the_data_more():
+    X, y = noisy(3)
+    copied = polylogit.fit(np.tile(X, (10, 1)), np.tile(y, 10))
+    assert_allclose(copied.predict_proba(X), polylogit.fit(X, y).predict_proba(X), atol=0.02)
+
+
+@pytest.mark.parametrize("shape", [(100, 5), (100, 50), (60, 250)])
+def test_pure_noise_is_not_reported_as_better_than_the_baseline(shape):
+    random = np.random.default_rng(0)
+    gains = []
+    for _ in range(8):
+        model = polylogit.fit(random.normal(size=shape), random.random(shape[0]) < 0.5, report=True)
+        scores = model.report.metrics
+        gains.append((scores.baseline.log_loss - scores.validation.log_loss) / scores.validation.std_error)
+    assert np.mean(gains) < 0.5
+    assert max(gains) < 2
 
 
 def test_a_fixed_degree_leaves_only_c_to_the_search():

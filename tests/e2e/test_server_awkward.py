@@ -50,6 +50,7 @@ TRAINING = {
     "scaling": ["bounded", "terms", "none"],
     "degree_penalty": [1e-3, 1e6],
     "interaction_penalty": [1e-6, 1e12],
+    "column_penalties": [{}, {"x0": 1e-3}, {"x0": 1e3, "x1": 1e3}],
     "category_products": [True],
     "shrink_rare_levels": [True],
     "solver": ["newton", "lbfgs", "gradient_descent"],

@@ -17,13 +17,8 @@ from polylogit.model import Model
 from polylogit.preparation.pipeline import Prepared
 from polylogit.preparation.sample import Sample
 from polylogit.report import Candidate, Report, Scores, ThresholdOutcome, Validation
-from polylogit.search.validation import (
-    N_FOLDS,
-    cross_validate,
-    leave_one_out,
-    leave_one_out_in_dual,
-    mean_and_error,
-)
+from polylogit.search.peaks import Peak, RoughFit
+from polylogit.search.validation import N_FOLDS, cross_validate, leave_one_out, mean_and_error
 from polylogit.solvers.cholesky import Cholesky
 from polylogit.solvers.descent import Solution
 
@@ -66,7 +61,7 @@ def _validate(
     scores, method = _held_out_scores(model, sample, problem, solution)
     if sample.expansion > 1:
         method += f" on a sample of {len(sample):,} rows"
-    if sample.groups.max() + 1 < len(sample):
+    if sample.n_groups < len(sample):
         method += ", identical rows held out together"
     batch = sample.batch
     scored = Scored(
@@ -97,14 +92,12 @@ def _held_out_scores(
     objective, family = problem.objective, problem.objective.family
     if model.converged and n_unknowns(problem) <= NEWTON_UNKNOWNS:
         if in_dual(problem) and len(sample) == model.n_rows:
-            assert problem.rows is not None
-            _, scores = leave_one_out_in_dual(problem.rows, objective, sample.groups)
+            fit = RoughFit.of(problem)
+            scores = leave_one_out(fit.rows, fit.peak, sample.groups)
         else:
             # In a table too large to validate whole, no row matters enough to need the very latest Hessian.
-            hessian = solution.hessian if sample.expansion > 1 else None
-            scores, _ = leave_one_out(
-                problem.on(sample.drawn), objective, solution.theta, sample.groups, hessian
-            )
+            peak = Peak.at(objective, solution.theta, solution.hessian if sample.expansion > 1 else None)
+            scores = leave_one_out(problem.on(sample.drawn), peak, sample.groups)
         return scores, "approximate leave-one-out"
 
     is_gradient_descent = model.options.solver == "gradient_descent"

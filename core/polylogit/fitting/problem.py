@@ -38,6 +38,7 @@ class Shrinkage:
     C: float
     degree_penalty: float
     interaction_penalty: float
+    column_penalties: tuple[float, ...] | None  # one for each feature
     shrink_rare_levels: bool
 
 
@@ -50,27 +51,48 @@ class Basis:
 
     def penalty(self, shrinkage: Shrinkage) -> Floats:
         """The factor on ½θ² for each term as fitted."""
-        degrees, is_interaction = self._traits
+        degrees, is_interaction = self.traits
         factors = shrinkage.degree_penalty ** (degrees - 1.0) / shrinkage.C
         factors[is_interaction] *= shrinkage.interaction_penalty
+        if shrinkage.column_penalties is not None:
+            factors *= self._products(
+                [shrinkage.column_penalties[each.feature] for each in self.encoder.inputs]
+            )
         return factors * self._rarity if shrinkage.shrink_rare_levels else factors
 
     @cached_property
-    def _traits(self) -> tuple[Floats, Mask]:
+    def traits(self) -> tuple[Floats, Mask]:
+        """Each term's degree, and whether it multiplies different inputs."""
         terms = self.polynomial.terms
-        return np.array([len(term) for term in terms], float), np.array(
-            [term[0] != term[-1] for term in terms]
-        )
+        degrees = np.array([len(term) for term in terms], float)
+        return degrees, np.array([term[0] != term[-1] for term in terms])
+
+    @cached_property
+    def column_powers(self) -> Floats:
+        """How often each feature (columns) is a factor of each term (rows)."""
+        powers = np.zeros((self.polynomial.n_terms, len(self.encoder.features)))
+        for row, term in zip(powers, self.polynomial.terms, strict=True):
+            for index in term:
+                row[self.encoder.inputs[index].feature] += 1
+        return powers
 
     @cached_property
     def _rarity(self) -> Floats:
         """Undoes how standardising stretches a rare level's indicator, which frees it from the penalty."""
         if self.encoder.scaling == "none":
             return np.ones(self.polynomial.n_terms)
-        rarity = np.empty((self.polynomial.n_terms, 1))
-        for index, input in enumerate(self.encoder.inputs):
-            rarity[index] = 1 if input.kind == "number" else 0.25 / max(input.deviation**2, 1e-30)
-        return self.polynomial.expand(rarity)[:, 0]
+        return self._products(
+            [
+                1 if each.kind == "number" else 0.25 / max(each.deviation**2, 1e-30)
+                for each in self.encoder.inputs
+            ]
+        )
+
+    def _products(self, by_input: list[float]) -> Floats:
+        """For each term, the product of its inputs' values."""
+        products = np.empty((self.polynomial.n_terms, 1))
+        products[: len(by_input), 0] = by_input
+        return self.polynomial.expand(products)[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +141,7 @@ class Problem:
 
     def penalised(self, shrinkage: Shrinkage) -> "Problem":
         with np.errstate(over="ignore"):
-            penalty = np.minimum(self.basis.penalty(shrinkage) * self.stretch**2, 1e200)
+            penalty = np.minimum(np.minimum(self.basis.penalty(shrinkage), 1e200) * self.stretch**2, 1e200)
         return replace(self, objective=replace(self.objective, penalty=np.append(0.0, penalty)))
 
     def on(self, batch: Batch) -> Expanded:

@@ -44,6 +44,10 @@ class Sample:
         """For each row, the index of the set of rows that it is held out with."""
         return np.unique(identity_keys(self.table, self.identical_together), return_inverse=True)[1]
 
+    @cached_property
+    def n_groups(self) -> int:
+        return int(self.groups.max()) + 1
+
     def unfolded(self, size: int) -> "Sample":
         """A frequency table as about `size` of the rows that it counts; any other sample as it is.
 

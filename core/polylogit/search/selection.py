@@ -1,28 +1,27 @@
 """The search: climb the degrees, tune each, and keep the simplest model that is not clearly beaten."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial, reduce
 
 from polylogit.report import Candidate
 from polylogit.search.space import Choice, Space
 from polylogit.search.trials import Trial, Trials
 
-_LADDERS: dict[str, Sequence[object]] = {
-    "scaling": ["standard", "bounded"],
-    "degree_penalty": [1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0],
-    "interaction_penalty": [1.0, 5.0, 25.0, 125.0, 1000.0],
-    "category_products": [False, True],
+_SWITCHES: dict[str, dict[object, object]] = {
+    "scaling": {"standard": "bounded", "bounded": "standard"},
+    "category_products": {False: True, True: False},
 }
-_PENALTIES = ["C", "interaction_penalty"]
-# Most options first have an effect at degree 2, so they are all tried there.
-_TUNED_AT = {1: ["C", "scaling"], 2: [*_PENALTIES, "scaling", "category_products", "degree_penalty", "C"]}
-_TUNED_LAST = ["scaling", "C", "degree_penalty", "interaction_penalty", "category_products"]
+_POLISHED = ["C", "degree_penalty", "interaction_penalty"]
+_STRIDE = 3.0
+_FIRST_DEGREE_PENALTY = 10.0
 
 _PATIENCE = 2  # degrees in a row that may gain nothing: odd and even degrees see different shapes
 _OPTIMISM_CHARGE = 0.25
 _LEAST_SHARE = 0.001  # of the loss, that any change must gain
-_STEP_NATS = 0.1  # of summed loss, that a step along a ladder must gain
-_DEGREE_NATS = 3.0  # and that a higher degree must gain: held-out labels 20 times as likely
+_STEP_NATS = 1.0  # of summed loss, that a step must gain
+_STEP_SHARE = 0.02  # of the loss: enough near separation, where not a nat may be left to gain
+_DEGREE_NATS = 3.0  # that a higher degree must gain: held-out labels 20 times as likely
 _DEGREE_ERRORS = 0.5  # standard errors of its gain, likewise
 
 
@@ -31,34 +30,41 @@ def select(space: Space, progress: Callable[[float], None]) -> tuple[Choice, tup
     if not (space.is_open("degree", start.form) or space.is_open("C", start.form)):
         return start, ()
     trials = Trials(space, progress)
-    best = _tune(trials, trials.first(), _TUNED_AT[1])
-    if space.is_open("degree", start.form):
-        best = _tune(trials, _descend(trials, _climb(trials, best)), _TUNED_LAST)
+    first = _switch(trials, _without_evidence(trials, trials.first()))
+    best = _confirm(trials, _climb(trials, first) if space.is_open("degree", start.form) else [first])
     return best.choice, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
 
 
-def _climb(trials: Trials, best: Trial) -> Trial:
-    latest = best
-    while (misses := latest.choice.form.degree - best.choice.form.degree) < _PATIENCE:
-        choices = _openings(trials, latest.choice, misses)
-        if misses and not trials.is_cheap(choices[0].form):
+def _climb(trials: Trials, latest: Trial) -> list[Trial]:
+    """The first trial, and each of a higher degree that beat the one before."""
+    leaders = [latest]
+    while (misses := latest.choice.form.degree - leaders[-1].choice.form.degree) < _PATIENCE:
+        higher = latest.choice.but(degree=latest.choice.form.degree + 1)
+        if misses and not trials.is_cheap(higher.form):
             break
-        openings = [trial for choice in choices if (trial := trials.run(choice, latest))]
-        if not openings:
+        # Tuning a useless degree penalises its terms away, and would hide the next degree's with them.
+        if misses:
+            higher = trials.evidence.opening(higher)
+        elif higher.form.degree == 2 and trials.space.is_open("degree_penalty", higher.form):
+            higher = higher.but(degree_penalty=_FIRST_DEGREE_PENALTY)
+        if (tuned := _tune(trials, higher)) is None:
             break
-        latest = _tune(trials, min(openings, key=_risk), ["degree_penalty"])
-        if latest.loss < best.loss or trials.is_cheap(latest.choice.form):
-            latest = _tune(trials, latest, _TUNED_AT.get(latest.choice.form.degree, _PENALTIES))
-        if _earns_its_degree(trials, latest, best):
-            best = latest
-    return best
+        latest = _switch(trials, tuned) if higher.form.degree == 2 else tuned
+        if _earns_its_degree(trials, latest, leaders[-1]):
+            leaders.append(latest)
+    if leaders[-1].choice.form.degree > 2:
+        leaders[-1] = _switch(trials, leaders[-1])
+    return leaders
 
 
-def _descend(trials: Trials, best: Trial) -> Trial:
-    """A degree may have been credited with what another option gained on the way."""
-    while best.choice.form.degree > 1:
-        lower = trials.run(best.choice.but(degree=best.choice.form.degree - 1), best)
-        if lower is None or _earns_its_degree(trials, best, lower):
+def _confirm(trials: Trials, leaders: list[Trial]) -> Trial:
+    """The highest degree that still leads once the out-of-sample loss has had its say on the penalties.
+
+    Near separation the evidence penalises too hard and leave-one-out flatters, so a degree must win by both.
+    """
+    best = _polish(trials, leaders[-1])
+    for leader in reversed(leaders[:-1]):
+        if _earns_its_degree(trials, best, lower := _polish(trials, leader)):
             break
         best = lower
     return best
@@ -66,7 +72,9 @@ def _descend(trials: Trials, best: Trial) -> Trial:
 
 def _earns_its_degree(trials: Trials, higher: Trial, lower: Trial) -> bool:
     gain, error = trials.gain(higher, over=lower)
-    return gain > max(_DEGREE_ERRORS * error, _LEAST_SHARE * lower.loss, _DEGREE_NATS / len(trials.sample))
+    return gain > max(
+        _DEGREE_ERRORS * error, _LEAST_SHARE * lower.loss, _DEGREE_NATS / trials.sample.n_groups
+    )
 
 
 def _risk(trial: Trial) -> float:
@@ -78,40 +86,48 @@ def _risk(trial: Trial) -> float:
     return trial.loss + (trial.std_error or 0.0) + _OPTIMISM_CHARGE * trial.optimism
 
 
-def _openings(trials: Trials, latest: Choice, misses: int) -> list[Choice]:
-    """Where to begin at the next degree."""
-    higher = latest.but(degree=latest.form.degree + 1)
-
-    def with_open(**values: float) -> Choice:
-        return higher.but(
-            **{name: value for name, value in values.items() if trials.space.is_open(name, higher.form)}
-        )
-
-    if higher.form.degree == 2:
-        return [with_open(degree_penalty=3.0)]
-    if not misses:
-        return [higher]
-    # Tuning a useless degree penalises its terms away, and would hide the next degree's with them.
-    C = max(higher.shrinkage.C, trials.c_ladder[len(trials.c_ladder) // 2 - 2])
-    return [higher, with_open(degree_penalty=1.0, interaction_penalty=1.0, C=C)]
-
-
-def _tune(trials: Trials, best: Trial, names: Sequence[str]) -> Trial:
-    """Walks each open option up its ladder, or else down, for as long as that pays."""
-    for name in names:
+def _switch(trials: Trials, best: Trial) -> Trial:
+    """Tries the other value of each option that has two."""
+    for name, other in _SWITCHES.items():
         if trials.space.is_open(name, best.choice.form):
-            ladder: Sequence[object] = trials.c_ladder if name == "C" else _LADDERS[name]
-            rung = ladder.index(best.choice.values[name])
-            above = _walk(trials, best, name, ladder[rung + 1 :])
-            best = above if above is not best else _walk(trials, best, name, ladder[:rung][::-1])
+            trial = _tune(trials, best.choice.but(**{name: other[best.choice.values[name]]}))
+            least_gain = max(_LEAST_SHARE * best.loss, _STEP_NATS / trials.sample.n_groups)
+            if trial and _risk(best) - _risk(trial) > least_gain:
+                best = trial
     return best
 
 
-def _walk(trials: Trials, best: Trial, name: str, values: Sequence[object]) -> Trial:
-    for value in values:
-        trial = trials.run(best.choice.but(**{name: value}), best)
-        least_gain = max(_LEAST_SHARE * best.loss, _STEP_NATS / len(trials.sample))
-        if trial is None or _risk(best) - _risk(trial) < least_gain:
+def _tune(trials: Trials, choice: Choice) -> Trial | None:
+    trial = trials.run(choice, tuned=True)
+    return trial and _without_evidence(trials, trial)
+
+
+def _without_evidence(trials: Trials, best: Trial) -> Trial:
+    """The evidence needs a Hessian. Where there is none, the main penalties are found by trial."""
+    return best if trials.has_hessian(best.choice.form) else _polish(trials, best)
+
+
+def _polish(trials: Trials, best: Trial) -> Trial:
+    while (better := reduce(partial(_adjust, trials), _POLISHED, best)) is not best:
+        best = better
+    return best
+
+
+def _adjust(trials: Trials, best: Trial, name: str) -> Trial:
+    """Raises an open option, or else lowers it, for as long as that pays."""
+    if not trials.space.is_open(name, best.choice.form):
+        return best
+    above = _walk(trials, best, name, _STRIDE)
+    return above if above is not best else _walk(trials, best, name, 1 / _STRIDE)
+
+
+def _walk(trials: Trials, best: Trial, name: str, stride: float) -> Trial:
+    tidy = trials.evidence.beliefs[name].tidy
+    while trial := trials.run(best.choice.but(**{name: tidy(best.choice.values[name] * stride)})):
+        least_gain = max(
+            _LEAST_SHARE * best.loss, min(_STEP_NATS / trials.sample.n_groups, _STEP_SHARE * best.loss)
+        )
+        if _risk(best) - _risk(trial) <= least_gain or trial.loss >= best.loss:
             break
         best = trial
     return best

@@ -6,14 +6,17 @@ from functools import cached_property
 from typing import Any
 
 from polylogit.data.dataset import InMemory
+from polylogit.data.table import Table
 from polylogit.encoding import Encoder
 from polylogit.errors import InvalidInput, LimitExceeded, quote
 from polylogit.fitting.problem import Basis, Form, Shrinkage
 from polylogit.limits import Limits
-from polylogit.options import DEFAULT_LEARNING_RATE, Options, Solver, without_effect
+from polylogit.options import DEFAULT_LEARNING_RATE, PENALTY_OPTIONS, Options, Solver, without_effect
 from polylogit.preparation.pipeline import Prepared
 
 _MAX_TERM = 1e140  # its square must fit float64
+_MOST_TUNED_COLUMNS = 300
+_OUTLYING_DEVIATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,15 @@ class Space:
         is_searched = options.degree == "auto"
         degree = 1 if options.degree == "auto" else options.degree
         shrinks = is_searched and options.penalty != "none"
+        # Where the two score alike, one outlier on the wrong side can still cost standard scaling dearly.
+        scaling = options.scaling or ("bounded" if is_searched and self._has_outliers() else "standard")
         choice = Choice(
-            Form(degree, options.scaling or "standard", bool(options.category_products)),
+            Form(degree, scaling, bool(options.category_products)),
             Shrinkage(
                 math.inf if options.penalty == "none" else 1.0 if options.C == "auto" else options.C,
                 options.degree_penalty or 1.0,
                 options.interaction_penalty or 1.0,
+                self._given_column_penalties(),
                 shrinks if options.shrink_rare_levels is None else options.shrink_rare_levels,
             ),
         )
@@ -72,11 +78,14 @@ class Space:
 
     def is_open(self, name: str, form: Form) -> bool:
         """Whether the search may vary an option, and that would change a model of this form."""
-        options = self.options
-        if options.penalty == "none" and name in ("C", "degree_penalty", "interaction_penalty"):
+        options, n_features = self.options, len(self.prepared.features)
+        if options.penalty == "none" and name in PENALTY_OPTIONS:
             return False
         if name in ("C", "degree"):
             return bool(getattr(options, name) == "auto")
+        # Penalties for all columns could undo a C that was given.
+        if name == "column_penalties" and (options.C != "auto" or not 1 < n_features <= _MOST_TUNED_COLUMNS):
+            return False
         if name == "scaling" and all(feature.type != "number" for feature in self.prepared.features):
             return False
         return (
@@ -95,15 +104,32 @@ class Space:
         chosen: dict[str, Any] = choice.values | dict.fromkeys(self._without_effect(choice.form))
         if solver == "gradient_descent":
             chosen["learning_rate"] = options.learning_rate or DEFAULT_LEARNING_RATE
+        if factors := choice.shrinkage.column_penalties:
+            chosen["column_penalties"] = dict(zip(self._names, factors, strict=True))
         if options.penalty == "none":
-            chosen |= {
-                "C": "auto",
-                "degree_penalty": None,
-                "interaction_penalty": None,
-                "shrink_rare_levels": None,
-            }
+            chosen |= dict.fromkeys(PENALTY_OPTIONS) | {"C": "auto"}
         weight_column = options.sample_weight if isinstance(options.sample_weight, str) else None
         return replace(options, solver=solver, sample_weight=weight_column, **chosen)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [feature.name for feature in self.prepared.features]
+
+    def _has_outliers(self) -> bool:
+        return any(
+            max(each.high - each.mean, each.mean - each.low) > _OUTLYING_DEVIATIONS * each.deviation
+            for each in self.prepared.features
+            if each.type == "number"
+        )
+
+    def _given_column_penalties(self) -> tuple[float, ...] | None:
+        if (given := self.options.column_penalties) is None:
+            return None
+        places = Table([], self._names, range(0)).find(given, "in column_penalties")
+        if len(set(places)) < len(places):
+            raise InvalidInput("invalid_option", "column_penalties names a column twice; keep one.")
+        factors = dict(zip(places, given.values(), strict=True))
+        return tuple(factors.get(place, 1.0) for place in range(len(self._names)))
 
     def _without_effect(self, form: Form) -> dict[str, str]:
         """The options that cannot change a model of this form, each with the reason."""

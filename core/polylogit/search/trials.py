@@ -12,25 +12,21 @@ from polylogit.families import family_for
 from polylogit.fitting.design import Expanded
 from polylogit.fitting.loss import Objective
 from polylogit.fitting.problem import Form, Problem
-from polylogit.fitting.solving import in_dual, rough_goal
+from polylogit.fitting.solving import rough_goal
 from polylogit.preparation.sample import Sample
 from polylogit.search import effort
+from polylogit.search.evidence import Evidence
+from polylogit.search.peaks import PRECISION, RoughFit
 from polylogit.search.space import Choice, Space
-from polylogit.search.validation import (
-    PRECISION,
-    cross_validate,
-    leave_one_out,
-    leave_one_out_in_dual,
-    mean_and_error,
-)
+from polylogit.search.validation import cross_validate, leave_one_out, mean_and_error
 from polylogit.solvers.lbfgs import lbfgs
-from polylogit.solvers.newton import newton
 
 _LEAST_TRIALS = 5  # no trial may take more than one such share of the budget
 _COMFORTABLE_TRIALS = 20
 _CHEAP_TRIALS = 50
 _LEAST_ROWS = 2_000
-_FIRST_SCORE_VARIANCE = 25  # C × terms, as the penalty expects it
+_MOST_REFITS = 8
+_RESERVE = 0.25  # of the budget, on top of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,29 +51,27 @@ class Trials:
         # However wide the table, there is room to tune C.
         self._budget = max(self._budget, _LEAST_TRIALS * self._work(space.start.form, len(self.sample)))
         self._weights = self.sample.batch.reweighted(space.prepared.class_weights).weights
-        self.c_ladder = _c_ladder(float(self._weights.mean()))
+        self.evidence = Evidence(space, self.sample, self._weights)
         self._problem = lru_cache(maxsize=2)(self._expand)
-        # Where earlier trials ended is where similar ones start.
-        self._thetas: dict[Choice, dict[tuple[int, ...], Floats]] = {}
-        self._hessians: dict[Form, Floats] = {}
+        self._latest: RoughFit | None = None  # where a fit ended is where the next starts
 
     def first(self) -> Trial:
-        """The plainest choice. With many terms C starts lower, where the loss still responds to it."""
-        start = self.space.start
-        if self.space.is_open("C", start.form):
-            decades = max(round(math.log10(self._n_terms(start.form) / _FIRST_SCORE_VARIANCE)), 0)
-            start = start.but(C=self.c_ladder[max(len(self.c_ladder) // 2 - 2 * decades, 0)])
-        return self._score(start, None)
+        return self._score(self.evidence.opening(self.space.start), refits=_MOST_REFITS)
 
-    def run(self, choice: Choice, near: Trial) -> Trial | None:
-        """None if the choice is past the limits or the budget."""
+    def run(self, choice: Choice, *, tuned: bool = False) -> Trial | None:
+        """None if the choice is past the limits or the budget. `tuned` first lets its penalties settle."""
         choice = self.space.plainest(choice)
-        if choice in self.done:
+        if choice in self.done and not tuned:
             return self.done[choice]
-        affordable = min(self._budget / _LEAST_TRIALS, self._budget - self._spent)
+        # New forms must leave enough to adjust the one that wins.
+        left = self._budget * (1 if tuned else 1 + _RESERVE) - self._spent
+        affordable = min(self._budget / _LEAST_TRIALS, left)
         if self.space.refusal(choice.form) or self._work(choice.form, len(self.sample)) > affordable:
             return None
-        return self._score(choice, near)
+        return self._score(choice, _MOST_REFITS if tuned else 0)
+
+    def has_hessian(self, form: Form) -> bool:
+        return not effort.needs_folds(len(self.sample), self._n_terms(form), self._family.n_scores)
 
     def is_cheap(self, form: Form) -> bool:
         """Whether trials of this form cost little enough to spend on a long shot."""
@@ -114,43 +108,43 @@ class Trials:
         class_weights = self.space.prepared.class_weights
         return Problem.expanded(self.sample.batch, self.space.basis(form), self._family, class_weights)
 
-    def _score(self, choice: Choice, near: Trial | None) -> Trial:
-        labels = self.sample.batch.labels
-        fitted, held_out = (self._family.loss(scores, labels)[0] for scores in self._scores(choice, near))
-        loss, error = mean_and_error(held_out, self._weights, self.sample.groups)
+    def _score(self, choice: Choice, refits: int) -> Trial:
+        groups = self.sample.groups
+        if self.has_hessian(choice.form):
+            choice, fit = self._settled(choice, refits)
+            scores = fit.rows.scores(fit.peak.theta), leave_one_out(fit.rows, fit.peak, groups)
+        else:
+            problem = self._penalised(choice)
+            rows, solve = problem.rows, partial(_fit_without_hessian, problem.objective)
+            assert rows is not None
+            scores = (
+                rows.scores(solve(rows)),
+                cross_validate(rows, self._family, groups, self.sample.seed, solve),
+            )
+        fitted, held_out = (self._family.loss(each, self.sample.batch.labels)[0] for each in scores)
+        loss, error = mean_and_error(held_out, self._weights, groups)
         optimism = loss - float(np.average(fitted, weights=self._weights))
-        self.done[choice] = Trial(choice, self._n_terms(choice.form), held_out, loss, error, optimism)
-        self._spent += self._work(choice.form, len(self.sample))
-        self._progress(min(self._spent / self._budget, 1.0))
-        return self.done[choice]
+        self._charge(choice.form, 1.0)
+        trial = Trial(choice, self._n_terms(choice.form), held_out, loss, error, optimism)
+        return self.done.setdefault(choice, trial)
 
-    def _scores(self, choice: Choice, near: Trial | None) -> tuple[Floats, Floats]:
-        """The rows' scores in sample and out of sample."""
+    def _settled(self, choice: Choice, refits: int) -> tuple[Choice, RoughFit]:
+        """Fits, and moves the penalties to where the evidence points, until they stay."""
+        while True:
+            fit = self._latest = RoughFit.of(self._penalised(choice), self._latest)
+            if not refits or self._spent >= self._budget or not (moved := self.evidence.step(choice, fit)):
+                return choice, fit
+            self._charge(choice.form, 0.5)  # a refit is not scored
+            choice, refits = moved, refits - 1
+
+    def _penalised(self, choice: Choice) -> Problem:
         # With no penalty, the weakest one stands in, so that a separable sample still has an optimum.
-        C = self.c_ladder[-1] if math.isinf(choice.shrinkage.C) else choice.shrinkage.C
-        problem = self._problem(choice.form).penalised(replace(choice.shrinkage, C=C))
-        rows, objective, groups = problem.rows, problem.objective, self.sample.groups
-        assert rows is not None
-        if effort.needs_folds(len(groups), self._n_terms(choice.form), self._family.n_scores):
-            fit = partial(_fit_without_hessian, objective)
-            return rows.scores(fit(rows)), cross_validate(rows, self._family, groups, self.sample.seed, fit)
-        if in_dual(problem):
-            return leave_one_out_in_dual(rows, objective, groups)
-        terms = [(), *problem.basis.polynomial.terms]
-        known = self._thetas.get(near.choice, {}) if near else {}
-        absent = np.zeros(self._family.n_scores)
-        start = np.array([known.get(term, absent) for term in terms]).T
-        goal = rough_goal(objective, PRECISION)
-        theta = newton(objective, start, goal, self._hessians.get(choice.form)).theta
-        held_out, hessian = leave_one_out(rows, objective, theta, groups)
-        self._thetas[choice], self._hessians = dict(zip(terms, theta.T, strict=True)), {choice.form: hessian}
-        return rows.scores(theta), held_out
+        C = self.evidence.beliefs["C"].high if math.isinf(choice.shrinkage.C) else choice.shrinkage.C
+        return self._problem(choice.form).penalised(replace(choice.shrinkage, C=C))
 
-
-def _c_ladder(mean_weight: float) -> list[float]:
-    """1e-4, 3e-4, and so on to 1e4, for weights near 1. Tenfold weights act as a tenfold C."""
-    shift = min(max(-round(math.log10(mean_weight)), -8), 11)
-    return [float(f"{digit}e{power + shift}") for power in range(-4, 5) for digit in (1, 3)][:-1]
+    def _charge(self, form: Form, trials: float) -> None:
+        self._spent += trials * self._work(form, len(self.sample))
+        self._progress(min(self._spent / self._budget, 1.0))
 
 
 def _fit_without_hessian(like: Objective, rows: Expanded) -> Floats:

@@ -5,57 +5,36 @@ from dataclasses import replace
 
 import numpy as np
 
-from polylogit.arrays import Floats, Ints, Precision, chunks
+from polylogit.arrays import Floats, Ints, chunks
 from polylogit.families import Family
 from polylogit.fitting.design import Expanded
-from polylogit.fitting.loss import Objective
-from polylogit.fitting.solving import rough_goal
 from polylogit.preparation.sampling import priorities
-from polylogit.solvers.cholesky import Cholesky
-from polylogit.solvers.dual import Dual
-from polylogit.solvers.newton import cheapest_precision, factorise, newton
+from polylogit.search.peaks import Peak
 
 N_FOLDS = 5
-PRECISION = 0.002  # nats of summed loss by which a fit that is only scored may miss its optimum
 
 _MAX_LEVERAGE = 1 - 1e-9
 
 
-def leave_one_out(
-    rows: Expanded, objective: Objective, theta: Floats, groups: Ints, hessian: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """Each row's scores after one Newton step from the optimum with its group removed, and the Hessian.
+def leave_one_out(rows: Expanded, peak: Peak, groups: Ints) -> Floats:
+    """Each row's scores after one Newton step from the optimum with its group removed.
 
     This is approximate leave-one-out (Rad and Maleki, 2020). With hᵢ = tᵢᵀ H⁻¹ tᵢ, and the group's summed
     residual r and curvature V, the scores move by (I - hᵢ V)⁻¹ hᵢ r. Rows in a group have the same terms.
-    `rows` may be a sample of the objective's. `hessian` saves a pass over them all.
+    `rows` may be a sample of those that were fitted.
     """
-    family = objective.family
-    precision: Precision = np.float64
-    if hessian is None:
-        precision = cheapest_precision(objective)
-        factor, hessian, precision = factorise(objective, objective.at(theta, precision), precision)
-    else:
-        factor = Cholesky.of(hessian, objective.ridge)
-    inverse: Floats = (factor.inverse() / objective.total_weight).astype(precision)
-    scores = rows.scores(theta)
+    family = peak.objective.family
+    inverse: Floats = peak.covariance.astype(peak.precision)
+    terms = rows.scaled_terms(peak.precision)
+    scores = rows.scores(peak.theta)
     residuals = _group_sums(family.loss(scores, rows.labels)[1] * rows.weights, groups)
     (weights,) = _group_sums(rows.weights[None], groups)
-    terms = rows.scaled_terms(precision)
     for part in chunks(len(groups), max(len(inverse), family.n_scores**2)):
         leverage = _leverage(terms[:, part], inverse) * _MAX_LEVERAGE
         scores[:, part] += _shift(
             leverage, family.curvature(scores[:, part]) * weights[part], residuals[:, part]
         )
-    return scores, hessian
-
-
-def leave_one_out_in_dual(rows: Expanded, objective: Objective, groups: Ints) -> tuple[Floats, Floats]:
-    """With more terms than rows: the scores in sample, and left out."""
-    reduced = Dual.of(rows, objective.penalty)
-    small = Objective.of(reduced.rows, objective.family, reduced.penalty)
-    theta = newton(small, np.zeros(small.shape), rough_goal(small, PRECISION)).theta
-    return reduced.rows.scores(theta), leave_one_out(reduced.rows, small, theta, groups)[0]
+    return scores
 
 
 def _leverage(terms: Floats, inverse: Floats) -> Floats:

@@ -41,3 +41,8 @@ class Dual:
     def to_primal(self, theta: Floats) -> Floats:
         by_row = scipy.linalg.solve_triangular(self._root, theta[:, 1:].T, check_finite=False)
         return np.column_stack([theta[:, 0], (self._spanning @ by_row).T])
+
+    def primal_diagonal(self, matrix: Floats) -> Floats:
+        """The diagonal of a covariance of the new terms' coefficients, taken back to the old terms."""
+        back = scipy.linalg.solve_triangular(self._root, self._spanning.T, trans="T", check_finite=False)
+        return np.asarray(np.einsum("rt,rt->t", matrix @ back, back))

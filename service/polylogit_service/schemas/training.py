@@ -37,6 +37,9 @@ class TrainOptions(Decision):
     interaction_penalty: Finite | None = Field(
         default=None, description="The penalty's factor on products of different columns. Default: 1."
     )
+    column_penalties: Annotated[dict[str, Finite], Field(fail_fast=True)] | None = Field(
+        default=None, description="The penalty's factor for each time that a column is in a term. Default: 1."
+    )
     category_products: bool | None = Field(
         default=None, description="Let categories enter products. Default: false."
     )

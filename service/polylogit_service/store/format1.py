@@ -43,6 +43,7 @@ _OPTIONS = record(
     Options,
     "degree C penalty scaling degree_penalty interaction_penalty category_products shrink_rare_levels "
     "solver learning_rate max_iter tol fit_intercept sample_weight threshold positive_class test_size seed",
+    column_penalties=MAPPING_OR_SCALAR,
     class_weight=MAPPING_OR_SCALAR,
     features=optional(LIST),
     exclude=LIST,

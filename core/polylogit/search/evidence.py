@@ -1,0 +1,125 @@
+"""Setting many penalties at once, by how likely they make the labels.
+
+Read as a normal prior on θ, the penalties give the labels a marginal likelihood, the evidence. In Laplace's
+approximation (MacKay, 1992) its slope by the logarithm of a term's penalty is (freedom - penalty · θ²) / 2.
+That logarithm is linear in the logarithms of the options, so one small Newton step moves them all.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polylogit.arrays import Floats
+from polylogit.data.examples import Batch
+from polylogit.encoding import Encoder
+from polylogit.fitting.problem import Basis
+from polylogit.preparation.sample import Sample
+from polylogit.search.peaks import RoughFit
+from polylogit.search.space import Choice, Space
+
+_FIRST_SCORE_VARIANCE = 25  # C × terms, beyond which the loss hardly responds to C
+_OVERSHOOT = 1.3  # the curvature that is assumed errs on the high side
+_LONGEST_STEP = 3.0  # of the logarithm of any term's penalty
+_LEAST_GAIN = 0.05  # nats
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """What an option is thought to be before the fit: log-normal around `typical`, within bounds."""
+
+    typical: float | Floats
+    deviation: float
+    low: float
+    high: float
+
+    def tidy(self, value: float | Floats) -> Any:
+        """Within bounds and at two digits, for people to read. An array becomes a tuple."""
+        if isinstance(value, np.ndarray):
+            return tuple(map(self.tidy, value.tolist()))
+        return float(f"{min(max(value, self.low), self.high):.1e}")
+
+
+class Evidence:
+    def __init__(self, space: Space, sample: Sample, weights: Floats) -> None:
+        self._space = space
+        # Neither copies of a row nor heavy weights add information, so a group counts once on average.
+        self._unit = sample.n_groups / float(weights.sum())
+        weakest = float(np.clip(1e4 / weights.mean(), 1e-4, 1e15))
+        self.beliefs = {
+            "C": Belief(self._unit * 3 / len(space.prepared.features), 3.0, 1e-8 * weakest, weakest),
+            "degree_penalty": Belief(5.0, 1.5, 0.3, 1e3),
+            "interaction_penalty": Belief(2.0, 1.5, 0.1, 1e4),
+        }
+        if space.is_open("column_penalties", space.start.form):
+            shares = _within_class_shares(sample.batch, space.basis(space.start.form).encoder)
+            self.beliefs["column_penalties"] = Belief(shares.clip(0.01), 0.8, 0.01, 100.0)
+
+    def opening(self, choice: Choice) -> Choice:
+        """The choice with its open penalties alike for all degrees, and weak enough for any term to show."""
+        n_terms = self._space.basis(choice.form).polynomial.n_terms
+        C = self._unit * min(1, _FIRST_SCORE_VARIANCE / n_terms)
+        plain = {"C": C, "degree_penalty": 1.0, "interaction_penalty": 1.0}
+        beliefs = self._open(choice).items()
+        return choice.but(**{name: belief.tidy(plain.get(name, belief.typical)) for name, belief in beliefs})
+
+    def step(self, choice: Choice, fit: RoughFit) -> Choice | None:
+        """Penalties with more evidence than the fit's own, or None if little is left to gain."""
+        if not (beliefs := self._open(choice)):
+            return None
+        by_option = [
+            np.column_stack(np.broadcast_arrays(choice.values[name], each.typical, each.low, each.high))
+            for name, each in beliefs.items()
+        ]
+        counts = list(map(len, by_option))
+        now, typical, low, high = np.log(np.concatenate(by_option)).T
+        firmness = np.repeat([belief.deviation**-2 for belief in beliefs.values()], counts)
+        powers = np.column_stack([_powers(fit.problem.basis, name) for name in beliefs])
+
+        freedom = fit.freedom()
+        used = self._unit * fit.problem.objective.penalty[1:] * (fit.theta[:, 1:] ** 2).sum(axis=0)
+        slope = (freedom - used) @ powers / 2 - firmness * (now - typical)
+        curvature = (powers.T * (freedom + used) / 4) @ powers + np.diag(firmness)
+        move = np.clip(now + _OVERSHOOT * np.linalg.solve(curvature, slope), low, high) - now
+        if slope @ move / 2 < _LEAST_GAIN:
+            return None
+        move *= _LONGEST_STEP / max(np.abs(powers @ move).max(), _LONGEST_STEP)
+        moved = np.split(np.exp(now + move), np.cumsum(counts)[:-1])
+        return choice.but(
+            **{
+                name: belief.tidy(values if np.ndim(belief.typical) else values[0])
+                for (name, belief), values in zip(beliefs.items(), moved, strict=True)
+            }
+        )
+
+    def _open(self, choice: Choice) -> dict[str, Belief]:
+        return {name: each for name, each in self.beliefs.items() if self._space.is_open(name, choice.form)}
+
+
+def _powers(basis: Basis, name: str) -> Floats:
+    """The power of an option in each term's penalty."""
+    if name == "column_penalties":
+        return basis.column_powers
+    degrees, is_interaction = basis.traits
+    powers = {
+        "C": -np.ones_like(degrees),
+        "degree_penalty": degrees - 1,
+        "interaction_penalty": is_interaction,
+    }
+    return np.asarray(powers[name], float)
+
+
+def _within_class_shares(batch: Batch, encoder: Encoder) -> Floats:
+    """The share of each feature's variance that is left within the classes.
+
+    A column that sets classes far apart needs a steep slope, which a penalty in units of its whole spread
+    would hold back the most.
+    """
+    inputs = encoder.encode(batch.values, np.empty((len(encoder.inputs), len(batch))))
+    inputs -= np.average(inputs, axis=1, weights=batch.weights)[:, None]
+    class_totals = np.bincount(batch.labels, batch.weights)
+    class_sums = np.array([np.bincount(batch.labels, row * batch.weights) for row in inputs])
+    features = [each.feature for each in encoder.inputs]
+    between = np.bincount(features, (class_sums**2 / class_totals).sum(axis=1))
+    total = np.bincount(features, inputs**2 @ batch.weights)
+    return np.asarray(1 - np.divide(between, total, out=np.zeros_like(total), where=total > 0))
