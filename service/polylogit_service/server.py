@@ -19,6 +19,7 @@ from polylogit_service.api.access import is_loopback
 from polylogit_service.logs import log_config
 from polylogit_service.settings import Settings
 from polylogit_service.store import open_store
+from polylogit_service.wire import GatheringProtocol
 
 _DRAIN_SECONDS = 5  # leaves time to end the worker processes before a container's 10 s are up
 
@@ -42,6 +43,7 @@ def serve(settings: Settings) -> None:
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
+        http=GatheringProtocol,
         ws="none",
         lifespan="on",
         log_config=log_config(settings.log_format),
