@@ -73,12 +73,14 @@ def _solver_tol(problem: Problem, tol: float) -> float:
 
 
 def _solve_in_dual(rows: Expanded, objective: Objective, goal: Goal) -> Solution:
-    reduced = dual.Dual.of(rows, objective.penalty)
-    small = Objective.of(reduced.rows, objective.family, reduced.penalty)
-    solution = newton(small, np.zeros(small.shape), goal)
-    # The way back can cost digits, so the optimum is confirmed where it is meant.
+    reduced = dual.Dual.of(rows, objective)
+    solution = newton(reduced.objective, np.zeros(reduced.objective.shape), goal)
+    assert solution.hessian is not None
+    # The way there and back costs digits, so the optimum is finished where it is meant.
     remaining = replace(goal, max_iter=goal.max_iter - solution.iterations)
-    polished = lbfgs(objective, reduced.to_primal(solution.theta), remaining)
+    polished = lbfgs(
+        objective, reduced.to_primal(solution.theta), remaining, reduced.primal_solver(solution.hessian)
+    )
     return replace(polished, iterations=solution.iterations + polished.iterations)
 
 

@@ -52,8 +52,8 @@ class RoughFit:
         rows, objective, dual = problem.rows, problem.objective, None
         assert rows is not None
         if in_dual(problem):
-            dual = Dual.of(rows, objective.penalty)
-            rows, objective = dual.rows, Objective.of(dual.rows, objective.family, dual.penalty)
+            dual = Dual.of(rows, objective)
+            rows, objective = dual.rows, dual.objective
         start, hessian = near._start_for(problem) if near and not dual else (np.zeros(objective.shape), None)
         theta = newton(objective, start, rough_goal(objective, PRECISION), hessian).theta
         return cls(problem, dual, rows, Peak.at(objective, theta))
@@ -69,7 +69,7 @@ class RoughFit:
         covariance, penalty = np.einsum("sisj->ij", blocks)[1:, 1:], self.problem.objective.penalty[1:]
         if self.dual is None:
             return np.where(penalty > 0, n_scores - penalty * covariance.diagonal(), 0).clip(0)
-        learnt = np.diag(n_scores / self.dual.penalty[1:]) - covariance
+        learnt = np.diag(n_scores / self.dual.objective.penalty[1:]) - covariance
         return np.asarray((penalty * self.dual.primal_diagonal(learnt)).clip(0))
 
     def _start_for(self, problem: Problem) -> tuple[Floats, Floats | None]:

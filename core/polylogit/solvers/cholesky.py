@@ -31,7 +31,8 @@ class Cholesky:
         return cls(np.diag(np.sqrt(diagonal)), 0.0)
 
     def solve(self, vector: Floats) -> Floats:
-        solution: Floats = scipy.linalg.lapack.dpotrs(self.lower, vector, lower=True)[0]
+        trsv = scipy.linalg.blas.dtrsv  # twice as fast as dpotrs on one vector
+        solution: Floats = trsv(self.lower, trsv(self.lower, vector, lower=True), lower=True, trans=True)
         return solution
 
     def inverse(self) -> Floats:

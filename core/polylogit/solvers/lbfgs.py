@@ -1,5 +1,7 @@
 """L-BFGS, for problems too wide to hold a Hessian."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from polylogit.arrays import Floats
@@ -9,9 +11,12 @@ from polylogit.solvers.descent import Corrections, Goal, Solution, Stall, line_s
 _TYPICAL_CURVATURE = 0.1  # of the mean loss along a term of unit size; never above 1/4
 
 
-def lbfgs(objective: Objective, start: Floats, goal: Goal) -> Solution:
+def lbfgs(
+    objective: Objective, start: Floats, goal: Goal, solve: Callable[[Floats], Floats] | None = None
+) -> Solution:
+    """`solve` applies a guess at the inverse Hessian, where a better one than a diagonal is known."""
     diagonal = objective.ridge + _TYPICAL_CURVATURE
-    corrections = Corrections(lambda vector: vector / diagonal)
+    corrections = Corrections(solve or (lambda vector: vector / diagonal))
     point = objective.at(start)
     stall = Stall()
     for iteration in range(goal.max_iter + 1):
