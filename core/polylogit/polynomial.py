@@ -100,7 +100,7 @@ class Polynomial:
         if self.highest_degree == 1:
             return weights, None
         _, is_term = self._top
-        top = np.zeros((len(weights), *is_term.shape))
+        top = np.zeros((len(weights), *is_term.shape), weights.dtype)
         top[:, is_term] = weights[:, self.n_lower :]
         return np.ascontiguousarray(weights[:, : self.n_lower]), top.reshape(-1, is_term.shape[1])
 

@@ -52,12 +52,12 @@ class Factored:
 
     def scores(self, theta: Floats) -> Floats:
         intercepts, weights = self.scaler.fold(theta)
-        scores = self.polynomial.evaluate(self.polynomial.factor(weights), self.lower)
-        scores += intercepts[:, None]
-        return scores
+        factored = self.polynomial.factor(weights.astype(self.lower.dtype, copy=False))
+        return self.polynomial.evaluate(factored, self.lower) + intercepts[:, None]
 
     def correlate(self, residuals: Floats) -> Floats:
-        return self.scaler.unfold(residuals.sum(axis=1), self.polynomial.correlate(residuals, self.lower))
+        sums = self.polynomial.correlate(residuals.astype(self.lower.dtype, copy=False), self.lower)
+        return self.scaler.unfold(residuals.sum(axis=1), sums)
 
     def scaled_terms(self, dtype: Precision) -> Floats:
         working = dtype if self.scaler.suits_float32 else np.float64
@@ -128,6 +128,15 @@ def designs_of(
 
 def rescaled(design: Design, scaler: Scaler, class_weights: Floats | None) -> Iterable[Chunk]:
     return replace(design, scaler=scaler, batch=design.batch.reweighted(class_weights))
+
+
+def in_float32(blocks: Dataset[Iterable[Chunk]]) -> Dataset[Iterable[Chunk]] | None:
+    """The same rows for passes at about half the cost, if their terms are kept and float32 can hold them."""
+    if not (isinstance(blocks, InMemory) and isinstance(design := blocks.block, Design) and design.kept):
+        return None
+    if not (design.scaler.suits_float32 and 1e-6 < design.batch.weights.max() < 1e6):
+        return None
+    return InMemory(replace(design, kept=[lower.astype(np.float32) for lower in design.kept]))
 
 
 def _power_sums(design: Design) -> Sums:

@@ -6,7 +6,7 @@ import numpy as np
 
 from polylogit.arrays import Floats
 from polylogit.data.dataset import InMemory
-from polylogit.fitting.design import Expanded
+from polylogit.fitting.design import Expanded, in_float32
 from polylogit.fitting.loss import Objective
 from polylogit.fitting.problem import Problem
 from polylogit.options import DEFAULT_LEARNING_RATE, Options, Solver
@@ -21,6 +21,7 @@ NEWTON_UNKNOWNS = 2_500  # beyond this, L-BFGS is usually the quicker
 MAX_NEWTON_UNKNOWNS = 6_000  # a Hessian of 290 MB, of which a few are alive at once
 _SAMPLE_CELLS = 2**23
 _ROWS_PER_UNKNOWN = 12
+_FLOAT32_DECREMENT = 1e-11
 
 
 def n_unknowns(problem: Problem) -> int:
@@ -55,9 +56,8 @@ def solve(problem: Problem, sample: Sample | None, options: Options) -> Solution
     if problem.rows is not None and in_dual(problem):
         return _solve_in_dual(problem.rows, objective, goal)
     guess = None if sample is None else _solve_sample(problem, sample)
-    if guess is None:
-        return newton(objective, np.zeros(objective.shape), goal)
-    return newton(objective, guess.theta, goal, guess.hessian)
+    guess = _approach(objective, guess or Solution(np.zeros(objective.shape), False, 0), goal)
+    return guess.continued(newton(objective, guess.theta, goal.after(guess), guess.hessian))
 
 
 def rough_goal(objective: Objective, nats: float) -> Goal:
@@ -77,11 +77,16 @@ def _solve_in_dual(rows: Expanded, objective: Objective, goal: Goal) -> Solution
     solution = newton(reduced.objective, np.zeros(reduced.objective.shape), goal)
     assert solution.hessian is not None
     # The way there and back costs digits, so the optimum is finished where it is meant.
-    remaining = replace(goal, max_iter=goal.max_iter - solution.iterations)
-    polished = lbfgs(
-        objective, reduced.to_primal(solution.theta), remaining, reduced.primal_solver(solution.hessian)
-    )
-    return replace(polished, iterations=solution.iterations + polished.iterations)
+    start, solver = reduced.to_primal(solution.theta), reduced.primal_solver(solution.hessian)
+    return solution.continued(lbfgs(objective, start, goal.after(solution), solver))
+
+
+def _approach(objective: Objective, guess: Solution, goal: Goal) -> Solution:
+    """As near to the optimum as float32 can see, where that is the cheaper way there."""
+    if (blocks := in_float32(objective.blocks)) is None:
+        return guess
+    near = Goal(np.inf, _FLOAT32_DECREMENT, goal.max_iter)
+    return newton(replace(objective, blocks=blocks), guess.theta, near, guess.hessian)
 
 
 def _solve_sample(problem: Problem, sample: Sample) -> Solution | None:
@@ -98,4 +103,4 @@ def _solve_sample(problem: Problem, sample: Sample) -> Solution | None:
         0.0, objective.penalty[1:] / thinned.expansion + 3 * thinned.batch.weights.mean()
     )
     small = Objective.of(problem.on(thinned.batch), objective.family, penalty)
-    return newton(small, np.zeros(small.shape), rough_goal(small, 1.0))
+    return replace(newton(small, np.zeros(small.shape), rough_goal(small, 1.0)), iterations=0)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Solution:
     iterations: int
     hessian: Floats | None = None  # the last that was computed, without the penalty
 
+    def continued(self, later: "Solution") -> "Solution":
+        return replace(later, iterations=self.iterations + later.iterations)
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -39,6 +42,9 @@ class Goal:
     @classmethod
     def of(cls, tol: float, max_iter: int) -> "Goal":
         return cls(tol, (tol / 20) ** 2, max_iter)
+
+    def after(self, earlier: Solution) -> "Goal":
+        return replace(self, max_iter=self.max_iter - earlier.iterations)
 
     def is_met(self, point: Point, decrement: float) -> bool:
         steepest = point.steepness
