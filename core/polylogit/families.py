@@ -44,6 +44,14 @@ class Binomial:
         signs /= total
         return np.maximum(np.log(total), against), signs[None]
 
+    def chances(self, scores: Floats) -> Floats:
+        """The probabilities, of shape (classes, rows)."""
+        return sigmoid(scores * -_SIGNS[:, None])
+
+    def hessian(self, grams: Floats) -> Floats:
+        """From the terms' Gram matrix for each pair of classes, weighted by the product of their chances."""
+        return np.asarray(grams[0])
+
     def curvature(self, scores: Floats) -> Floats:
         """The second derivatives, of shape (n_scores, n_scores, rows)."""
         odds = np.exp(-np.abs(scores))
@@ -67,6 +75,10 @@ class Multinomial:
         return np.asarray(contrasts / np.sqrt(sizes * (sizes + 1)))
 
     @cached_property
+    def _pairs(self) -> tuple[Ints, ...]:
+        return np.triu_indices(self.n_scores + 1, 1)
+
+    @cached_property
     def _basis_products(self) -> Floats:
         return np.asarray(np.einsum("ka,kb->abk", self._basis, self._basis).reshape(self.n_scores**2, -1))
 
@@ -80,8 +92,23 @@ class Multinomial:
         residuals.ravel()[own] -= 1
         return np.log(total) - shifted.ravel()[own], self._basis.T @ residuals
 
+    def chances(self, scores: Floats) -> Floats:
+        return softmax(self.to_classes(scores))
+
+    def hessian(self, grams: Floats) -> Floats:
+        """By class, a pair's Gram matrix is taken from the two blocks between them and added to their own."""
+        basis, size = self._basis, grams.shape[1]
+        first, second = self._pairs
+        blocks = np.zeros((len(basis), len(basis), size * size))
+        blocks[first, second] = blocks[second, first] = -grams.reshape(len(grams), -1)
+        blocks[np.diag_indices(len(basis))] = -blocks.sum(axis=0)
+        blocks = basis.T @ blocks
+        blocks = basis.T @ blocks.reshape(len(basis), -1)
+        by_score = blocks.reshape(self.n_scores, self.n_scores, size, size).swapaxes(1, 2)
+        return by_score.reshape(self.n_scores * size, -1)
+
     def curvature(self, scores: Floats) -> Floats:
-        probabilities = softmax(self.to_classes(scores))
+        probabilities = self.chances(scores)
         # The covariance of the basis's rows under the class probabilities.
         means = self._basis.T @ probabilities
         second_moments = (self._basis_products @ probabilities).reshape(self.n_scores, self.n_scores, -1)

@@ -8,6 +8,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from polylogit.data.dataset import Dataset, InMemory, Sums
 from polylogit.families import Family
 from polylogit.fitting.design import Chunk, Expanded
 
-_NEGLIGIBLE_CURVATURE = 1e-18  # smaller weights would make subnormal float32 products, which are very slow
+_NEGLIGIBLE_ROOT = 1e-9  # smaller factors would make subnormal float32 products, which are very slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +55,13 @@ class Objective:
     def at(self, theta: Floats, hessian: Precision | None = None) -> Point:
         """One pass over the rows, which gives the Hessian too if it is told in what precision."""
         unit = self.n_rows / self.total_weight
-        loss, gradient, curvature = self.blocks.sum(partial(_sums, self.family, theta, hessian, unit))
+        loss, gradient, grams = self.blocks.sum(partial(_sums, self.family, theta, hessian, unit))
         shrinkage = self.penalty * theta
         value = (loss + 0.5 * float(np.vdot(shrinkage, theta))) / self.total_weight
         gradient = (gradient + shrinkage) / self.total_weight
-        curvature /= self.n_rows
-        return Point(theta, value, gradient, curvature if hessian else None, float(np.abs(gradient).max()))
+        grams /= self.n_rows
+        curvature = self.family.hessian(grams) if hessian else None
+        return Point(theta, value, gradient, curvature, float(np.abs(gradient).max()))
 
 
 def _sums(
@@ -67,7 +69,8 @@ def _sums(
 ) -> Sums:
     """`unit` brings the weights to a mean of 1, within the range of float32."""
     loss, gradient = 0.0, np.zeros(theta.shape)
-    curvature = np.zeros((theta.size, theta.size) if hessian else ())
+    n_scores, size = theta.shape
+    grams = np.zeros((n_scores * (n_scores + 1) // 2, size, size) if hessian else ())
     for chunk in block:
         scores = chunk.scores(theta)
         losses, residuals = family.loss(scores, chunk.labels)
@@ -75,20 +78,15 @@ def _sums(
         loss += float(losses @ chunk.weights)
         gradient += chunk.correlate(residuals)
         if hessian:
-            terms, weights = chunk.scaled_terms(hessian), chunk.weights * unit
-            for rows in chunks(len(weights), max(32, family.n_scores**2)):
-                _add_hessian(curvature, terms[:, rows], family.curvature(scores[:, rows]) * weights[rows])
-    return Sums([loss, gradient, curvature])
+            _add_grams(grams, chunk.scaled_terms(hessian), family.chances(scores), chunk.weights * unit)
+    return Sums([loss, gradient, grams])
 
 
-def _add_hessian(hessian: Floats, terms: Floats, curvature: Floats) -> None:
-    size = len(terms)
-    weights = np.where(np.abs(curvature) > _NEGLIGIBLE_CURVATURE, curvature, 0).astype(terms.dtype)
-    for first in range(len(weights)):
-        own = slice(first * size, (first + 1) * size)
-        rooted = terms * np.sqrt(np.abs(weights[first, first]))
-        hessian[own, own] += rooted @ rooted.T  # numpy sees the symmetry and does half the work
-        if own.stop < len(hessian):
-            below = (weights[first, first + 1 :, None] * terms).reshape(-1, terms.shape[1]) @ terms.T
-            hessian[own.stop :, own] += below
-            hessian[own, own.stop :] += below.T
+def _add_grams(grams: Floats, terms: Floats, chances: Floats, weights: Floats) -> None:
+    """For each pair of classes, Σᵢ weightᵢ · pᵢ · qᵢ · termsᵢ termsᵢᵀ with their probabilities p and q."""
+    roots = np.sqrt(chances * np.sqrt(weights))
+    roots = np.where(roots > _NEGLIGIBLE_ROOT, roots, 0).astype(terms.dtype, copy=False)
+    for rows in chunks(len(weights), 32):
+        for gram, (first, second) in zip(grams, combinations(roots[:, rows], 2), strict=True):
+            rooted = terms[:, rows] * (first * second)
+            gram += rooted @ rooted.T  # numpy sees the symmetry and does half the work
