@@ -40,6 +40,24 @@ def test_every_route_to_the_optimum_matches_scikit_learn(n_rows, n_columns, degr
     assert_same_probabilities(model, oracle(degree).fit(X, y), X)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_raw_powers_whose_sizes_differ_wildly_still_reach_the_optimum(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.uniform(0, 3, (100, 2)), np.arange(100) % 2
+    model = polylogit.fit(X, y, degree=13, C=100, scaling="none")
+    residuals = model.predict_proba(X)[:, 1] - y
+    assert model.converged
+    assert_allclose([residuals.sum(), residuals @ X[:, 0]], [0, -model.theta[0, 1] / 100], atol=1e-6)
+
+
+def test_nearly_collinear_columns_of_a_large_table_are_not_fitted_in_float32():
+    X, y = noisy(7, 30_000, 4)
+    X[:, 1] = 2 * X[:, 0] + 1e-4 * np.random.default_rng(0).normal(size=len(X))
+    model = polylogit.fit(X, y, degree=2, C=1e4)
+    assert model.iterations < 15
+    assert_same_probabilities(model, oracle(2, C=1e4).fit(X, y), X)
+
+
 def test_terms_that_are_not_kept_give_the_same_model(monkeypatch):
     X, y = noisy(2, 12_000, 4)
     kept = polylogit.fit(X, y, degree=3, C=1)

@@ -47,6 +47,17 @@ def test_validation_is_close_to_exact_leave_one_out(n_columns, n_classes, C):
     assert not scores.validation.used_for_selection
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_validation_of_a_wide_fit_with_hardly_any_penalty_stays_near_exact_leave_one_out(seed):
+    X, y = noisy(seed, 60, 20)
+    pipeline = oracle(2, C=1e6)
+    held_out = cross_val_predict(
+        pipeline[-1], pipeline[:-1].fit_transform(X), y, cv=LeaveOneOut(), method="predict_proba"
+    )
+    validation = polylogit.fit(X, y, degree=2, C=1e6, report=True).report.metrics.validation
+    assert abs(validation.log_loss - metrics.log_loss(y, held_out)) < 2 * validation.std_error < 5
+
+
 def test_copied_rows_do_not_flatter_validation_or_the_test():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(80, 8)).repeat(5, axis=0), random.integers(2, size=80).repeat(5)

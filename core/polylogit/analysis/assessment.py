@@ -92,7 +92,7 @@ def _held_out_scores(
     objective, family = problem.objective, problem.objective.family
     if model.converged and n_unknowns(problem) <= NEWTON_UNKNOWNS:
         if in_dual(problem) and len(sample) == model.n_rows:
-            fit = RoughFit.of(problem)
+            fit = RoughFit.of(problem, nats=1e-12)
             scores = leave_one_out(fit.rows, fit.peak, sample.groups)
         else:
             # In a table too large to validate whole, no row matters enough to need the very latest Hessian.

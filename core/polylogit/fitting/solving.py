@@ -12,6 +12,7 @@ from polylogit.fitting.problem import Problem
 from polylogit.options import DEFAULT_LEARNING_RATE, Options, Solver
 from polylogit.preparation.sample import Sample
 from polylogit.solvers import dual
+from polylogit.solvers.cholesky import Cholesky
 from polylogit.solvers.descent import Goal, Solution
 from polylogit.solvers.gradient_descent import gradient_descent
 from polylogit.solvers.lbfgs import lbfgs
@@ -22,6 +23,8 @@ MAX_NEWTON_UNKNOWNS = 6_000  # a Hessian of 290 MB, of which a few are alive at 
 _SAMPLE_CELLS = 2**23
 _ROWS_PER_UNKNOWN = 12
 _FLOAT32_DECREMENT = 1e-11
+_WEAKEST_FLOAT32_PIVOT = 1e-3
+_FEW_STEPS = 15
 
 
 def n_unknowns(problem: Problem) -> int:
@@ -56,7 +59,9 @@ def solve(problem: Problem, sample: Sample | None, options: Options) -> Solution
     if problem.rows is not None and in_dual(problem):
         return _solve_in_dual(problem.rows, objective, goal)
     guess = None if sample is None else _solve_sample(problem, sample)
-    guess = _approach(objective, guess or Solution(np.zeros(objective.shape), False, 0), goal)
+    if guess is None:
+        return newton(objective, np.zeros(objective.shape), goal)
+    guess = _approach(objective, guess, goal)
     return guess.continued(newton(objective, guess.theta, goal.after(guess), guess.hessian))
 
 
@@ -78,14 +83,23 @@ def _solve_in_dual(rows: Expanded, objective: Objective, goal: Goal) -> Solution
     assert solution.hessian is not None
     # The way there and back costs digits, so the optimum is finished where it is meant.
     start, solver = reduced.to_primal(solution.theta), reduced.primal_solver(solution.hessian)
-    return solution.continued(lbfgs(objective, start, goal.after(solution), solver))
+    if start.size > NEWTON_UNKNOWNS:
+        return solution.continued(lbfgs(objective, start, goal.after(solution), solver))
+    solution = solution.continued(lbfgs(objective, start, goal.after(solution).within(_FEW_STEPS), solver))
+    if solution.converged:
+        return solution
+    # Penalties of wildly different sizes leave the dual too few digits to guide the steps.
+    return solution.continued(newton(objective, solution.theta, goal.after(solution)))
 
 
 def _approach(objective: Objective, guess: Solution, goal: Goal) -> Solution:
-    """As near to the optimum as float32 can see, where that is the cheaper way there."""
+    """As near to the optimum as float32 can see. Among terms that are nearly alike, it would go astray."""
+    assert guess.hessian is not None
+    if Cholesky.of(guess.hessian, objective.ridge).weakest < _WEAKEST_FLOAT32_PIVOT:
+        return guess
     if (blocks := in_float32(objective.blocks)) is None:
         return guess
-    near = Goal(np.inf, _FLOAT32_DECREMENT, goal.max_iter)
+    near = Goal(np.inf, _FLOAT32_DECREMENT, goal.max_iter).within(_FEW_STEPS)
     return newton(replace(objective, blocks=blocks), guess.theta, near, guess.hessian)
 
 

@@ -48,14 +48,14 @@ class RoughFit:
     peak: Peak
 
     @classmethod
-    def of(cls, problem: Problem, near: "RoughFit | None" = None) -> "RoughFit":
+    def of(cls, problem: Problem, near: "RoughFit | None" = None, nats: float = PRECISION) -> "RoughFit":
         rows, objective, dual = problem.rows, problem.objective, None
         assert rows is not None
         if in_dual(problem):
             dual = Dual.of(rows, objective)
             rows, objective = dual.rows, dual.objective
         start, hessian = near._start_for(problem) if near and not dual else (np.zeros(objective.shape), None)
-        theta = newton(objective, start, rough_goal(objective, PRECISION), hessian).theta
+        theta = newton(objective, start, rough_goal(objective, nats), hessian).theta
         return cls(problem, dual, rows, Peak.at(objective, theta))
 
     @property

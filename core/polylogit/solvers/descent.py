@@ -46,6 +46,9 @@ class Goal:
     def after(self, earlier: Solution) -> "Goal":
         return replace(self, max_iter=self.max_iter - earlier.iterations)
 
+    def within(self, steps: int) -> "Goal":
+        return replace(self, max_iter=min(self.max_iter, steps))
+
     def is_met(self, point: Point, decrement: float) -> bool:
         steepest = point.steepness
         return steepest <= self.tol and (
