@@ -8,6 +8,7 @@ import pty
 import re
 import subprocess
 import sys
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 
@@ -215,3 +216,14 @@ def test_serving_loads_nothing_that_only_other_commands_need(tmp_path):
         imported = {line.rpartition("|")[2].strip() for line in server.log.read_text().splitlines()}
     assert "fastapi" in imported
     assert not imported & {"httpx", "rich"}
+
+
+def test_the_version_is_that_of_the_project():
+    project = tomllib.loads((EXAMPLES.parent / "pyproject.toml").read_text())["project"]
+    assert run("--version").stdout == f"polylogit {project['version']}\n"
+
+
+def test_a_bad_alias_is_refused_before_anything_is_trained(tmp_path):
+    done = run("train", CIRCLE, "--target", "inside", "--alias", "a b", "--store", tmp_path / "new", expect=1)
+    assert "cannot be an alias" in done.stderr
+    assert not (tmp_path / "new").exists()

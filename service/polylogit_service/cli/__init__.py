@@ -1,6 +1,8 @@
 """The `polylogit` command."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
@@ -9,9 +11,16 @@ from polylogit.errors import PolylogitError
 from polylogit_service.cli.serve import serve
 
 
+def _program(show: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Train, explain and serve polynomial logistic regression."""
+    if show:
+        typer.echo(f"polylogit {version('polylogit')}")
+        raise typer.Exit
+
+
 def main() -> None:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Train, explain and serve polynomial logistic regression.")(lambda: None)
+    app.callback(invoke_without_command=True)(_program)
     app.command()(serve)
     if sys.argv[1:2] != ["serve"]:  # the server starts without httpx and Rich, which only these use
         from polylogit_service.cli import commands

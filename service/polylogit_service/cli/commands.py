@@ -29,7 +29,7 @@ from polylogit_service.schemas.boundary import BoundaryRequest
 from polylogit_service.schemas.prediction import PredictRequest, ScoreRequest
 from polylogit_service.schemas.training import TrainRequest
 from polylogit_service.settings import Settings
-from polylogit_service.store import copy_store, open_store
+from polylogit_service.store import check_alias, copy_store, open_store
 
 
 @with_options_of(TrainRequest)
@@ -44,6 +44,8 @@ def train(
     **options: Any,
 ) -> None:
     """Train a model on a file, store it and show its report."""
+    if alias:
+        check_alias(alias)  # before the work, not after it
     with _service(store, url, create=True) as service:
         with display.progress_bar() as progress:
             report = service.train(file, target=target, charset=charset, progress=progress, **options)

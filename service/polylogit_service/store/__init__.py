@@ -1,5 +1,6 @@
 """Where models, aliases and job records are kept: a folder, or a bucket that replicas share."""
 
+from polylogit_service.store.aliases import check_alias
 from polylogit_service.store.copying import Copied, copy_store
 from polylogit_service.store.job_records import Failure, JobRecord, Status
 from polylogit_service.store.model_file import StoredModel
@@ -16,6 +17,7 @@ __all__ = [
     "Store",
     "StoredModel",
     "Unreadable",
+    "check_alias",
     "copy_store",
     "in_store_thread",
     "open_store",

@@ -33,12 +33,16 @@ def _is_alias(name: str) -> bool:
     return _ALIAS.fullmatch(name) is not None and not is_id(name.lower())
 
 
-def _key(name: str) -> str:
+def check_alias(name: str) -> None:
     if not _is_alias(name):
         raise InvalidInput(
             "invalid_alias",
             f"{quote(name)} cannot be an alias; use up to 64 letters, digits, dots, dashes and underscores "
             "that start with a letter or digit and do not look like a model ID.",
         )
+
+
+def _key(name: str) -> str:
+    check_alias(name)
     # Capitals are marked, or `Churn` would overwrite `churn` on a disk that ignores case.
     return "aliases/" + re.sub("(?=[A-Z])", "!", name)
