@@ -81,7 +81,7 @@ def train(
         findings = None
         if report:
             tell("validating", 0.85)
-            findings = assess(model, prepared, problem, solution, candidates)
+            findings = assess(model, space, problem, solution, candidates)
             warnings += check_leakage(prepared)
     return replace(model, report=findings, warnings=(*model.warnings, *warnings))
 

@@ -35,10 +35,12 @@ def test_a_degree_that_gains_nothing_does_not_end_the_climb():
 
 
 def test_a_separable_product_is_not_left_at_the_heavy_penalty_that_the_evidence_gives_it():
-    rows = np.random.default_rng(0).integers(1, 6, size=(2500, 4))
-    tilt = np.sign(rows[:, 0] * rows[:, 1] - rows[:, 2] * rows[:, 3])  # which way a balance tips, if any
-    model = polylogit.fit(rows[:500], tilt[:500])
-    assert log_loss(tilt[500:], model.predict_proba(rows[500:])) < 0.05
+    losses = []
+    for seed in range(6):
+        rows = np.random.default_rng(seed).integers(1, 6, size=(2500, 4))
+        tilt = np.sign(rows[:, 0] * rows[:, 1] - rows[:, 2] * rows[:, 3])  # which way a balance tips, if any
+        losses.append(log_loss(tilt[500:], polylogit.fit(rows[:500], tilt[:500]).predict_proba(rows[500:])))
+    assert np.mean(losses) < 0.05  # the evidence alone gives 0.08
 
 
 def test_outliers_make_bounded_scaling_the_one_to_beat():
@@ -102,6 +104,33 @@ def test_pure_noise_is_not_reported_as_better_than_the_baseline(shape):
         gains.append((scores.baseline.log_loss - scores.validation.log_loss) / scores.validation.std_error)
     assert np.mean(gains) < 0.5
     assert max(gains) < 2
+
+
+def test_validation_allows_for_column_penalties_that_were_learnt_from_the_same_rows():
+    random = np.random.default_rng(0)
+    gaps = []
+    for _ in range(30):
+        X = random.normal(size=(3100, 100))
+        y = X[:, :3].sum(axis=1) + random.logistic(size=len(X)) > 0
+        model = train(
+            as_table(X[:100]), polylogit.Options(), y=as_column(y[:100]), limits=Limits(max_terms=100)
+        )
+        validation = model.report.metrics.validation
+        fresh = log_loss(y[100:], model.predict_proba(X[100:].clip(-3, 3)))
+        gaps.append((fresh - validation.log_loss) / validation.std_error)
+    assert abs(np.mean(gaps)) < 0.4
+
+
+def test_the_search_offers_gradient_descent_no_penalty_that_would_make_it_diverge():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {name: random.choice(list("abcd"), 600, p=[0.6, 0.37, 0.015, 0.015]) for name in "uv"}
+    )
+    rows["x"] = random.normal(size=600)
+    y = drawn(np.where(rows.u == "a", 1, 0) * rows.x + (rows.v == "a"))
+    descent = polylogit.fit(rows, y, solver="gradient_descent", learning_rate=0.5, report=True)
+    newton = polylogit.fit(rows, y, report=True)
+    assert descent.report.metrics.validation.log_loss < 1.1 * newton.report.metrics.validation.log_loss
 
 
 def test_a_fixed_degree_leaves_only_c_to_the_search():

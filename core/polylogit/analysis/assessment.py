@@ -14,10 +14,11 @@ from polylogit.fitting.loss import Objective
 from polylogit.fitting.problem import Problem
 from polylogit.fitting.solving import NEWTON_UNKNOWNS, in_dual, n_unknowns, solve
 from polylogit.model import Model
-from polylogit.preparation.pipeline import Prepared
 from polylogit.preparation.sample import Sample
 from polylogit.report import Candidate, Report, Scores, ThresholdOutcome, Validation
+from polylogit.search.evidence import column_sway
 from polylogit.search.peaks import Peak, RoughFit
+from polylogit.search.space import Space
 from polylogit.search.validation import N_FOLDS, cross_validate, leave_one_out, mean_and_error
 from polylogit.solvers.cholesky import Cholesky
 from polylogit.solvers.descent import Solution
@@ -28,12 +29,13 @@ _THRESHOLDS = np.arange(1, 100) / 100
 
 
 def assess(
-    model: Model, prepared: Prepared, problem: Problem, solution: Solution, candidates: tuple[Candidate, ...]
+    model: Model, space: Space, problem: Problem, solution: Solution, candidates: tuple[Candidate, ...]
 ) -> Report:
+    prepared = space.prepared
     train, test, sample = prepared.train, prepared.test, prepared.sample
     scores = Scores(
         train=dataset_metrics(model, train.blocks, train.survey),
-        validation=_validate(model, sample, problem, solution, used_for_selection=bool(candidates)),
+        validation=_validate(model, space, problem, solution, used_for_selection=bool(candidates)),
         test=dataset_metrics(model, test.blocks, test.survey) if test else None,
         baseline=baseline_metrics(model, prepared.class_totals),
     )
@@ -54,11 +56,12 @@ def assess(
 
 
 def _validate(
-    model: Model, sample: Sample, problem: Problem, solution: Solution, used_for_selection: bool
+    model: Model, space: Space, problem: Problem, solution: Solution, used_for_selection: bool
 ) -> Validation:
+    sample = space.prepared.sample
     if problem.rows is None:
         sample = sample.thinned(_VALIDATION_CELLS // model.n_terms)
-    scores, method = _held_out_scores(model, sample, problem, solution)
+    scores, method = _held_out_scores(model, sample, problem, solution, space.tunes_columns)
     if sample.expansion > 1:
         method += f" on a sample of {len(sample):,} rows"
     if sample.n_groups < len(sample):
@@ -87,18 +90,18 @@ def _validate(
 
 
 def _held_out_scores(
-    model: Model, sample: Sample, problem: Problem, solution: Solution
+    model: Model, sample: Sample, problem: Problem, solution: Solution, tuned_columns: bool
 ) -> tuple[Floats, str]:
     objective, family = problem.objective, problem.objective.family
     if model.converged and n_unknowns(problem) <= NEWTON_UNKNOWNS:
         if in_dual(problem) and len(sample) == model.n_rows:
             fit = RoughFit.of(problem, nats=1e-12)
-            scores = leave_one_out(fit.rows, fit.peak, sample.groups)
         else:
             # In a table too large to validate whole, no row matters enough to need the very latest Hessian.
             peak = Peak.at(objective, solution.theta, solution.hessian if sample.expansion > 1 else None)
-            scores = leave_one_out(problem.on(sample.drawn), peak, sample.groups)
-        return scores, "approximate leave-one-out"
+            fit = RoughFit(problem, None, problem.on(sample.drawn), peak)
+        sway = column_sway(fit, sample) if tuned_columns else None
+        return leave_one_out(fit.rows, fit.peak, sample.groups, sway), "approximate leave-one-out"
 
     is_gradient_descent = model.options.solver == "gradient_descent"
     options = replace(model.options, tol=max(model.options.tol, 0 if is_gradient_descent else 1e-6))

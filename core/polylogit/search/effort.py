@@ -30,7 +30,11 @@ def _leave_one_out(n_rows: int, n_terms: int, n_scores: int) -> float:
     if unknowns > NEWTON_UNKNOWNS:
         return float("inf")
     by_row = n_scores**2 * (5 * n_scores + 1000)  # each row has a curvature matrix of its own to solve with
-    return in_dual * n_terms * n_rows**2 + (n_rows + unknowns) * unknowns * (unknowns + 150) + n_rows * by_row
+    return (
+        3 * in_dual * n_terms * n_rows**2
+        + (n_rows + unknowns) * unknowns * (unknowns + 150)
+        + n_rows * by_row
+    )
 
 
 def _folds(n_rows: int, n_terms: int, n_scores: int) -> float:

@@ -5,8 +5,7 @@ approximation (MacKay, 1992) its slope by the logarithm of a term's penalty is (
 That logarithm is linear in the logarithms of the options, so one small Newton step moves them all.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -22,6 +21,7 @@ _FIRST_SCORE_VARIANCE = 25  # C × terms, beyond which the loss hardly responds 
 _OVERSHOOT = 1.3  # the curvature that is assumed errs on the high side
 _LONGEST_STEP = 3.0  # of the logarithm of any term's penalty
 _LEAST_GAIN = 0.05  # nats
+_COLUMN_DEVIATION = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,71 +29,97 @@ class Belief:
     """What an option is thought to be before the fit: log-normal around `typical`, within bounds."""
 
     typical: float | Floats
-    deviation: float
-    low: float
-    high: float
+    deviation: float | Floats
+    low: float | Floats
+    high: float | Floats
 
-    def tidy(self, value: float | Floats) -> Any:
-        """Within bounds and at two digits, for people to read. An array becomes a tuple."""
-        if isinstance(value, np.ndarray):
-            return tuple(map(self.tidy, value.tolist()))
-        return float(f"{min(max(value, self.low), self.high):.1e}")
+    @classmethod
+    def joined(cls, beliefs: list["Belief"], counts: list[int]) -> "Belief":
+        """With an entry for each of the `counts` values that the beliefs are about."""
+        parts = zip(beliefs, counts, strict=True)
+        return cls(
+            *np.hstack([[np.full(count, each) for each in astuple(belief)] for belief, count in parts])
+        )
+
+    def tidy(self, value: float) -> float:
+        """Within bounds and at two digits, for people to read."""
+        return float(f"{np.clip(value, self.low, self.high):.1e}")
 
 
 class Evidence:
     def __init__(self, space: Space, sample: Sample, weights: Floats) -> None:
         self._space = space
-        # Neither copies of a row nor heavy weights add information, so a group counts once on average.
-        self._unit = sample.n_groups / float(weights.sum())
+        self._unit = _unit(sample, weights)
         weakest = float(np.clip(1e4 / weights.mean(), 1e-4, 1e15))
         self.beliefs = {
             "C": Belief(self._unit * 3 / len(space.prepared.features), 3.0, 1e-8 * weakest, weakest),
             "degree_penalty": Belief(5.0, 1.5, 0.3, 1e3),
             "interaction_penalty": Belief(2.0, 1.5, 0.1, 1e4),
         }
-        if space.is_open("column_penalties", space.start.form):
+        if space.tunes_columns:
             shares = _within_class_shares(sample.batch, space.basis(space.start.form).encoder)
-            self.beliefs["column_penalties"] = Belief(shares.clip(0.01), 0.8, 0.01, 100.0)
+            self.beliefs["column_penalties"] = Belief(shares.clip(0.01), _COLUMN_DEVIATION, 0.01, 100.0)
 
     def opening(self, choice: Choice) -> Choice:
         """The choice with its open penalties alike for all degrees, and weak enough for any term to show."""
         n_terms = self._space.basis(choice.form).polynomial.n_terms
         C = self._unit * min(1, _FIRST_SCORE_VARIANCE / n_terms)
         plain = {"C": C, "degree_penalty": 1.0, "interaction_penalty": 1.0}
-        beliefs = self._open(choice).items()
-        return choice.but(**{name: belief.tidy(plain.get(name, belief.typical)) for name, belief in beliefs})
+        beliefs = self._open(choice)
+        values = {name: np.atleast_1d(plain.get(name, each.typical)) for name, each in beliefs.items()}
+        return _with_values(choice, beliefs, values)
 
     def step(self, choice: Choice, fit: RoughFit) -> Choice | None:
         """Penalties with more evidence than the fit's own, or None if little is left to gain."""
         if not (beliefs := self._open(choice)):
             return None
-        by_option = [
-            np.column_stack(np.broadcast_arrays(choice.values[name], each.typical, each.low, each.high))
-            for name, each in beliefs.items()
-        ]
-        counts = list(map(len, by_option))
-        now, typical, low, high = np.log(np.concatenate(by_option)).T
-        firmness = np.repeat([belief.deviation**-2 for belief in beliefs.values()], counts)
+        now = [np.atleast_1d(choice.values[name]) for name in beliefs]
+        # Options hold one value or many. The step sees them all as one vector of logarithms.
+        counts = list(map(len, now))
+        joint = Belief.joined(list(beliefs.values()), counts)
         powers = np.column_stack([_powers(fit.problem.basis, name) for name in beliefs])
+        if (moved := self._newton_step(np.log(np.concatenate(now)), joint, powers, fit)) is None:
+            return None
+        values = np.split(np.exp(moved), np.cumsum(counts)[:-1])
+        return _with_values(choice, beliefs, dict(zip(beliefs, values, strict=True)))
 
-        freedom = fit.freedom()
+    def _newton_step(self, now: Floats, belief: Belief, powers: Floats, fit: RoughFit) -> Floats | None:
+        freedom, firmness = fit.freedom(), np.power(belief.deviation, -2)
         used = self._unit * fit.problem.objective.penalty[1:] * (fit.theta[:, 1:] ** 2).sum(axis=0)
-        slope = (freedom - used) @ powers / 2 - firmness * (now - typical)
+        slope = (freedom - used) @ powers / 2 - firmness * (now - np.log(belief.typical))
         curvature = (powers.T * (freedom + used) / 4) @ powers + np.diag(firmness)
-        move = np.clip(now + _OVERSHOOT * np.linalg.solve(curvature, slope), low, high) - now
+        aim = now + _OVERSHOOT * np.linalg.solve(curvature, slope)
+        move = np.clip(aim, np.log(belief.low), np.log(belief.high)) - now
         if slope @ move / 2 < _LEAST_GAIN:
             return None
-        move *= _LONGEST_STEP / max(np.abs(powers @ move).max(), _LONGEST_STEP)
-        moved = np.split(np.exp(now + move), np.cumsum(counts)[:-1])
-        return choice.but(
-            **{
-                name: belief.tidy(values if np.ndim(belief.typical) else values[0])
-                for (name, belief), values in zip(beliefs.items(), moved, strict=True)
-            }
-        )
+        return np.asarray(now + move * _LONGEST_STEP / max(np.abs(powers @ move).max(), _LONGEST_STEP))
 
     def _open(self, choice: Choice) -> dict[str, Belief]:
         return {name: each for name, each in self.beliefs.items() if self._space.is_open(name, choice.form)}
+
+
+def column_sway(fit: RoughFit, sample: Sample) -> Floats:
+    """Directions in which θ is uncertain because the column penalties were learnt from these same rows.
+
+    Their outer products add to θ's covariance (Kass and Steffey, 1989). Without them, leave-one-out would
+    credit a wide table with the columns that only looked good by luck.
+    """
+    powers, n_scores = fit.problem.basis.column_powers, len(fit.theta)
+    information = (powers.T * fit.freedom() ** 2 / (2 * n_scores)) @ powers
+    root = np.linalg.cholesky(information + np.eye(len(information)) / _COLUMN_DEVIATION**2)
+    return np.asarray(np.linalg.solve(root, fit.responses(powers)) * _unit(sample, fit.rows.weights) ** 0.5)
+
+
+def _unit(sample: Sample, weights: Floats) -> float:
+    """Neither copies of a row nor heavy weights add information, so a group counts once on average."""
+    return sample.n_groups / float(weights.sum())
+
+
+def _with_values(choice: Choice, beliefs: dict[str, Belief], values: dict[str, Floats]) -> Choice:
+    tidied = {name: tuple(map(belief.tidy, values[name].tolist())) for name, belief in beliefs.items()}
+    return choice.but(
+        **{name: each if name == "column_penalties" else each[0] for name, each in tidied.items()}
+    )
 
 
 def _powers(basis: Basis, name: str) -> Floats:

@@ -72,6 +72,13 @@ class RoughFit:
         learnt = np.diag(n_scores / self.dual.objective.penalty[1:]) - covariance
         return np.asarray((penalty * self.dual.primal_diagonal(learnt)).clip(0))
 
+    def responses(self, powers: Floats) -> Floats:
+        """How `peak.theta` falls with each factor's logarithm, given its power in each term's penalty."""
+        pull = self.problem.objective.penalty * self.theta
+        pulls: Floats = (pull * np.pad(powers.T, [(0, 0), (1, 0)])[:, None]).reshape(-1, pull.shape[1])
+        pulls = self.dual.gradient_of(pulls) if self.dual else pulls
+        return pulls.reshape(powers.shape[1], -1) @ self.peak.covariance
+
     def _start_for(self, problem: Problem) -> tuple[Floats, Floats | None]:
         """θ for the terms that another problem shares, and the Hessian if it has the same rows."""
         if problem.rows is self.rows:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
 
 from polylogit.report import Candidate
 from polylogit.search.space import Choice, Space
@@ -30,7 +29,7 @@ def select(space: Space, progress: Callable[[float], None]) -> tuple[Choice, tup
     if not (space.is_open("degree", start.form) or space.is_open("C", start.form)):
         return start, ()
     trials = Trials(space, progress)
-    first = _switch(trials, _without_evidence(trials, trials.first()))
+    first = _switch(trials, _polish_if_untuned(trials, trials.first()))
     best = _confirm(trials, _climb(trials, first) if space.is_open("degree", start.form) else [first])
     return best.choice, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
 
@@ -49,7 +48,8 @@ def _climb(trials: Trials, latest: Trial) -> list[Trial]:
             higher = higher.but(degree_penalty=_FIRST_DEGREE_PENALTY)
         if (tuned := _tune(trials, higher)) is None:
             break
-        latest = _switch(trials, tuned) if higher.form.degree == 2 else tuned
+        is_promising = tuned.loss < leaders[-1].loss or trials.is_cheap(higher.form)
+        latest = _switch(trials, tuned) if higher.form.degree == 2 and is_promising else tuned
         if _earns_its_degree(trials, latest, leaders[-1]):
             leaders.append(latest)
     if leaders[-1].choice.form.degree > 2:
@@ -99,18 +99,21 @@ def _switch(trials: Trials, best: Trial) -> Trial:
 
 def _tune(trials: Trials, choice: Choice) -> Trial | None:
     trial = trials.run(choice, tuned=True)
-    return trial and _without_evidence(trials, trial)
+    return trial and _polish_if_untuned(trials, trial)
 
 
-def _without_evidence(trials: Trials, best: Trial) -> Trial:
+def _polish_if_untuned(trials: Trials, best: Trial) -> Trial:
     """The evidence needs a Hessian. Where there is none, the main penalties are found by trial."""
     return best if trials.has_hessian(best.choice.form) else _polish(trials, best)
 
 
 def _polish(trials: Trials, best: Trial) -> Trial:
-    while (better := reduce(partial(_adjust, trials), _POLISHED, best)) is not best:
-        best = better
-    return best
+    while True:
+        before = best
+        for name in _POLISHED:
+            best = _adjust(trials, best, name)
+        if best is before:
+            return best
 
 
 def _adjust(trials: Trials, best: Trial, name: str) -> Trial:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from polylogit.data.cells import fold
 from polylogit.data.dataset import InMemory
 from polylogit.data.table import Table
 from polylogit.encoding import Encoder
@@ -94,6 +95,10 @@ class Space:
             and name not in self._without_effect(form)
         )
 
+    @cached_property
+    def tunes_columns(self) -> bool:
+        return self.is_open("column_penalties", self.start.form)
+
     def plainest(self, choice: Choice) -> Choice:
         """The same model, with the options that cannot change it as they were at the start."""
         return choice.but(**{name: self.start.values[name] for name in self._without_effect(choice.form)})
@@ -125,6 +130,10 @@ class Space:
     def _given_column_penalties(self) -> tuple[float, ...] | None:
         if (given := self.options.column_penalties) is None:
             return None
+        unused = {fold(name) for name in self.prepared.layout.columns} - set(map(fold, self._names))
+        for name in given:
+            if fold(str(name)) in unused:
+                raise without_effect(f"{quote(name)} in column_penalties", "as that column is not a feature")
         places = Table([], self._names, range(0)).find(given, "in column_penalties")
         if len(set(places)) < len(places):
             raise InvalidInput("invalid_option", "column_penalties names a column twice; keep one.")

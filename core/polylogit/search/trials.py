@@ -13,9 +13,10 @@ from polylogit.fitting.design import Expanded
 from polylogit.fitting.loss import Objective
 from polylogit.fitting.problem import Form, Problem
 from polylogit.fitting.solving import rough_goal
+from polylogit.options import DEFAULT_LEARNING_RATE
 from polylogit.preparation.sample import Sample
 from polylogit.search import effort
-from polylogit.search.evidence import Evidence
+from polylogit.search.evidence import Evidence, column_sway
 from polylogit.search.peaks import PRECISION, RoughFit
 from polylogit.search.space import Choice, Space
 from polylogit.search.validation import cross_validate, leave_one_out, mean_and_error
@@ -25,7 +26,7 @@ _LEAST_TRIALS = 5  # no trial may take more than one such share of the budget
 _COMFORTABLE_TRIALS = 20
 _CHEAP_TRIALS = 50
 _LEAST_ROWS = 2_000
-_MOST_REFITS = 8
+_CHEAP_REFITS, _COSTLY_REFITS = 8, 3
 _RESERVE = 0.25  # of the budget, on top of it
 
 
@@ -56,7 +57,7 @@ class Trials:
         self._latest: RoughFit | None = None  # where a fit ended is where the next starts
 
     def first(self) -> Trial:
-        return self._score(self.evidence.opening(self.space.start), refits=_MOST_REFITS)
+        return self._score(self.evidence.opening(self.space.start), tuned=True)
 
     def run(self, choice: Choice, *, tuned: bool = False) -> Trial | None:
         """None if the choice is past the limits or the budget. `tuned` first lets its penalties settle."""
@@ -68,7 +69,7 @@ class Trials:
         affordable = min(self._budget / _LEAST_TRIALS, left)
         if self.space.refusal(choice.form) or self._work(choice.form, len(self.sample)) > affordable:
             return None
-        return self._score(choice, _MOST_REFITS if tuned else 0)
+        return self._score(choice, tuned) if self._is_solvable(choice) else None
 
     def has_hessian(self, form: Form) -> bool:
         return not effort.needs_folds(len(self.sample), self._n_terms(form), self._family.n_scores)
@@ -108,11 +109,13 @@ class Trials:
         class_weights = self.space.prepared.class_weights
         return Problem.expanded(self.sample.batch, self.space.basis(form), self._family, class_weights)
 
-    def _score(self, choice: Choice, refits: int) -> Trial:
+    def _score(self, choice: Choice, tuned: bool) -> Trial:
         groups = self.sample.groups
         if self.has_hessian(choice.form):
-            choice, fit = self._settled(choice, refits)
-            scores = fit.rows.scores(fit.peak.theta), leave_one_out(fit.rows, fit.peak, groups)
+            refits = _CHEAP_REFITS if self.is_cheap(choice.form) else _COSTLY_REFITS
+            choice, fit = self._settled(choice, refits if tuned else 0)
+            sway = column_sway(fit, self.sample) if self.space.tunes_columns else None
+            scores = fit.rows.scores(fit.peak.theta), leave_one_out(fit.rows, fit.peak, groups, sway)
         else:
             problem = self._penalised(choice)
             rows, solve = problem.rows, partial(_fit_without_hessian, problem.objective)
@@ -132,14 +135,28 @@ class Trials:
         """Fits, and moves the penalties to where the evidence points, until they stay."""
         while True:
             fit = self._latest = RoughFit.of(self._penalised(choice), self._latest)
-            if not refits or self._spent >= self._budget or not (moved := self.evidence.step(choice, fit)):
+            moved = self.evidence.step(choice, fit) if refits and self._spent < self._budget else None
+            if moved is None or not self._is_solvable(moved):
                 return choice, fit
             self._charge(choice.form, 0.5)  # a refit is not scored
             choice, refits = moved, refits - 1
 
+    def _is_solvable(self, choice: Choice) -> bool:
+        """Gradient descent swings ever wider once a step times the penalty's curvature nears 2."""
+        options = self.space.options
+        if options.solver != "gradient_descent":
+            return True
+        steepest = self.space.basis(choice.form).penalty(choice.shrinkage).max()
+        total_weight = self._weights.sum() * self.sample.expansion
+        return bool((options.learning_rate or DEFAULT_LEARNING_RATE) * steepest / total_weight <= 1)
+
     def _penalised(self, choice: Choice) -> Problem:
         # With no penalty, the weakest one stands in, so that a separable sample still has an optimum.
-        C = self.evidence.beliefs["C"].high if math.isinf(choice.shrinkage.C) else choice.shrinkage.C
+        C = (
+            self.evidence.beliefs["C"].tidy(math.inf)
+            if math.isinf(choice.shrinkage.C)
+            else choice.shrinkage.C
+        )
         return self._problem(choice.form).penalised(replace(choice.shrinkage, C=C))
 
     def _charge(self, form: Form, trials: float) -> None:

@@ -16,12 +16,13 @@ N_FOLDS = 5
 _MAX_LEVERAGE = 1 - 1e-9
 
 
-def leave_one_out(rows: Expanded, peak: Peak, groups: Ints) -> Floats:
+def leave_one_out(rows: Expanded, peak: Peak, groups: Ints, sway: Floats | None = None) -> Floats:
     """Each row's scores after one Newton step from the optimum with its group removed.
 
     This is approximate leave-one-out (Rad and Maleki, 2020). With hᵢ = tᵢᵀ H⁻¹ tᵢ, and the group's summed
     residual r and curvature V, the scores move by (I - hᵢ V)⁻¹ hᵢ r. Rows in a group have the same terms.
-    `rows` may be a sample of those that were fitted.
+    `rows` may be a sample of those that were fitted. Where the rows also set the penalties, leaving one out
+    moves θ further, as if H⁻¹ were larger by swayᵀ sway.
     """
     family = peak.objective.family
     inverse: Floats = peak.covariance.astype(peak.precision)
@@ -31,9 +32,11 @@ def leave_one_out(rows: Expanded, peak: Peak, groups: Ints) -> Floats:
     (weights,) = _group_sums(rows.weights[None], groups)
     for part in chunks(len(groups), max(len(inverse), family.n_scores**2)):
         leverage = _leverage(terms[:, part], inverse) * _MAX_LEVERAGE
-        scores[:, part] += _shift(
-            leverage, family.curvature(scores[:, part]) * weights[part], residuals[:, part]
-        )
+        pull = np.einsum("abn,bn->an", leverage, residuals[:, part])
+        if sway is not None:
+            swayed = (sway.reshape(-1, len(terms)) @ terms[:, part]).reshape(len(sway), family.n_scores, -1)
+            pull += np.einsum("kan,kn->an", swayed, np.einsum("kbn,bn->kn", swayed, residuals[:, part]))
+        scores[:, part] += _shift(leverage, family.curvature(scores[:, part]) * weights[part], pull)
     return scores
 
 
@@ -49,14 +52,11 @@ def _leverage(terms: Floats, inverse: Floats) -> Floats:
     return leverage
 
 
-def _shift(leverage: Floats, curvature: Floats, residuals: Floats) -> Floats:
-    if len(residuals) == 1:
-        return np.asarray(
-            leverage[0] * residuals / np.maximum(1 - leverage[0] * curvature[0], 1 - _MAX_LEVERAGE)
-        )
+def _shift(leverage: Floats, curvature: Floats, pull: Floats) -> Floats:
+    if len(pull) == 1:
+        return np.asarray(pull / np.maximum(1 - leverage[0] * curvature[0], 1 - _MAX_LEVERAGE))
     leverage, curvature = (np.ascontiguousarray(array.transpose(2, 0, 1)) for array in (leverage, curvature))
-    kept = np.eye(len(residuals)) - leverage @ curvature
-    return np.linalg.solve(kept, leverage @ residuals.T[:, :, None])[:, :, 0].T
+    return np.linalg.solve(np.eye(len(pull)) - leverage @ curvature, pull.T[:, :, None])[:, :, 0].T
 
 
 def _group_sums(values: Floats, groups: Ints) -> Floats:

@@ -12,12 +12,14 @@ from polylogit.fitting.design import Expanded
 from polylogit.fitting.loss import Objective
 from polylogit.solvers.cholesky import Cholesky, independent_rows
 
+_FEW_ROWS = 500
 _DROWNED = 0.01  # of the penalty: a direction with less curvature than this is left out
 _LEAST_RIDGE = 1e-8  # below this, a step outside the span would only magnify rounding
 
 
 def is_worthwhile(n_terms: int, n_rows: int) -> bool:
-    return n_terms > n_rows
+    # Near the balance it pays only if the span is narrow, and finding that out is cheap only with few rows.
+    return n_terms > (n_rows if n_rows <= _FEW_ROWS else 1.3 * n_rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,10 @@ class Dual:
     def to_primal(self, theta: Floats) -> Floats:
         return np.column_stack([theta[:, 0], theta[:, 1:] @ self._basis * self._stretch])
 
+    def gradient_of(self, primal: Floats) -> Floats:
+        """Rows that are gradients by the old coefficients, as gradients by the new."""
+        return np.column_stack([primal[:, 0], primal[:, 1:] * self._stretch @ self._basis.T])
+
     def primal_diagonal(self, covariance: Floats) -> Floats:
         """The diagonal of a covariance of the new terms' coefficients, taken back to the old terms."""
         return np.asarray(np.einsum("rt,rt->t", covariance @ self._basis, self._basis) * self._stretch**2)
@@ -70,11 +76,10 @@ class Dual:
 
         def solve(vector: Floats) -> Floats:
             by_score = vector.reshape(n_scores, -1)
-            slopes = by_score[:, 1:] * self._stretch
-            inside = slopes @ basis.T
-            outside = slopes - inside @ basis
+            inside = self.gradient_of(by_score)
+            outside = by_score[:, 1:] * self._stretch - inside[:, 1:] @ basis
             outside -= outside @ basis.T @ basis  # again, or rounding could make this an ascent
-            solved = factor.solve(np.column_stack([by_score[:, 0], inside]).ravel())
+            solved = factor.solve(inside.ravel())
             step = self.to_primal(solved.reshape(n_scores, -1))
             step[:, 1:] += outside * self._stretch / ridge
             return step.ravel()
