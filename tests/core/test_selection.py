@@ -121,18 +121,6 @@ def test_validation_allows_for_column_penalties_that_were_learnt_from_the_same_r
     assert abs(np.mean(gaps)) < 0.4
 
 
-def test_the_search_offers_gradient_descent_no_penalty_that_would_make_it_diverge():
-    random = np.random.default_rng(0)
-    rows = pd.DataFrame(
-        {name: random.choice(list("abcd"), 600, p=[0.6, 0.37, 0.015, 0.015]) for name in "uv"}
-    )
-    rows["x"] = random.normal(size=600)
-    y = drawn(np.where(rows.u == "a", 1, 0) * rows.x + (rows.v == "a"))
-    descent = polylogit.fit(rows, y, solver="gradient_descent", learning_rate=0.5, report=True)
-    newton = polylogit.fit(rows, y, report=True)
-    assert descent.report.metrics.validation.log_loss < 1.1 * newton.report.metrics.validation.log_loss
-
-
 def test_a_fixed_degree_leaves_only_c_to_the_search():
     candidates = polylogit.fit(*noisy(1), degree=2, report=True).report.candidates
     assert {(one.degree, one.scaling, one.degree_penalty, one.interaction_penalty) for one in candidates} == {

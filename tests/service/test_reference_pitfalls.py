@@ -149,6 +149,11 @@ def test_a_column_may_be_missing_for_the_first_time(client, real_data):
     assert set(reply["predictions"]) == {0, 1}
 
 
+def test_the_search_offers_gradient_descent_no_penalty_that_would_make_it_diverge(client, real_data):
+    file, options = real_data / "titanic_train.csv", {"target": "Survived", "solver": "gradient_descent"}
+    assert ok(upload(client, "/train", file, **options), 201)["metrics"]["validation"]["log_loss"] < 0.45
+
+
 def test_unknown_labels_are_shown_beside_the_known(client, real_data):
     model = ok(upload(client, "/train", real_data / "adult_train_head.csv", target="x14", degree=1, C=1), 201)
     detail = refused(upload(client, "/score", real_data / "adult_test_head.csv", model_id=model["model_id"]))
