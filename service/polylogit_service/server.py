@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from polylogit.errors import InvalidInput
+from polylogit_service.allocator import reuse_freed_memory
 from polylogit_service.api.access import is_loopback
 from polylogit_service.logs import log_config
 from polylogit_service.settings import Settings
@@ -71,6 +72,7 @@ def _worker_app(settings: Settings) -> ASGIApp:
 
     app = create_app(settings)
     Thread(target=_stop_with_supervisor, daemon=True).start()
+    reuse_freed_memory()
     threadpool_limits(1)  # only small products run here, and idle BLAS threads spin
     # A parsed body is thousands of short-lived lists, which would each time set off collections of no use.
     gc.freeze()

@@ -10,6 +10,7 @@ import threading
 import traceback
 
 from polylogit.errors import PolylogitError
+from polylogit_service.allocator import reuse_freed_memory
 from polylogit_service.errors import WorkerLost, disk_full, is_no_room
 
 LENGTH = struct.Struct("!Q")
@@ -23,6 +24,7 @@ def frame(message: object) -> bytes:
 def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C and systemd signal us too, but the server decides
         signal.signal(stop, signal.SIG_IGN)
+    reuse_freed_memory()
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with socket.socket(fileno=int(sys.argv[1])) as channel, channel.makefile("rb") as incoming:
         while header := incoming.read(LENGTH.size):

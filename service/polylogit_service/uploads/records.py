@@ -60,7 +60,7 @@ def cut(source: Source, start: int, line: int, separator: str) -> Iterator[tuple
         raw = raw[:length]
         yield Piece(start, start + length, line), raw
         start += length
-        line += _with_line_feeds(raw).count(b"\n")
+        line += _count_lines(_with_line_feeds(raw))
 
 
 def tidy(raw: bytes, first_line: int, separator: str, width: int) -> Records:
@@ -73,7 +73,7 @@ def tidy(raw: bytes, first_line: int, separator: str, width: int) -> Records:
     if not (
         b'"' in text or re.match(blank_line, text) or re.search(rb"\n(?:(?<= \n)|%s)" % blank_line, text)
     ):
-        return Records(text, text.count(b"\n"), np.empty((0, 3), int), text, first_line)
+        return Records(text, _count_lines(text), np.empty((0, 3), int), text, first_line)
 
     if b'  "' in text:  # DuckDB lets only one space stand before a quote
         text = re.sub(rb"(?<![^%s\n]) *+(%s)" % (separator.encode(), _QUOTED), rb"\1", text)
@@ -153,6 +153,12 @@ def _cell(separator: str) -> bytes:
 
 def _record(separator: str) -> bytes:
     return rb"%s(?:[%s]%s)*+" % (_cell(separator), separator.encode(), _cell(separator))
+
+
+def _count_lines(text: bytes) -> int:
+    return int(
+        np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    )  # several times bytes.count's speed
 
 
 def _with_line_feeds(raw: bytes) -> bytes:
