@@ -3,19 +3,23 @@
 import argparse
 import io
 import json
+import math
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from statistics import median
 from tempfile import TemporaryDirectory
 from threading import Event
 
 import numpy as np
 
-from benchmarks.load import CONNECTIONS, Call, load, resident_mib, steady_load
+from benchmarks.load import CONNECTIONS, MOST_STOLEN_SECONDS, Call, load, resident_mib
 from polylogit_service.settings import Settings
 from tests.servers import Server, wait_until
 
-LOADS_PER_ROUND = 5
+LOADS_PER_ROUND = 10
 
 
 def training_file(n_rows):
@@ -53,21 +57,41 @@ def saturated(server, file):
         client.result()
 
 
+@contextmanager
+def spinning():
+    """The control: plain loops in the pool's place, which show what the machine itself does to a p99."""
+    command = ["nice", sys.executable, "-c", "while True: pass"]
+    loops = [subprocess.Popen(command) for _ in range(Settings().training_processes)]
+    try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
+
+
 def latency(server, call, file, rounds, seconds):
-    idle, busy = [], []
+    states = {
+        "idle": nullcontext,
+        "pool saturated": partial(saturated, server, file),
+        "plain loops": spinning,
+    }
+    loads = {name: [] for name in states}
     for _ in range(rounds):
-        idle += [steady_load(server.url, call, seconds) for _ in range(LOADS_PER_ROUND)]
-        with saturated(server, file):
-            busy += [steady_load(server.url, call, seconds) for _ in range(LOADS_PER_ROUND)]
-    print(f"One-row /predict at {CONNECTIONS} connections, over {len(busy)} loads of {seconds} s each.\n")
-    print("| | idle | training pool saturated | ratio |\n|---|--:|--:|--:|")
-    for title, figure in [
-        ("median p99, ms", lambda runs: median(run.p99 for run in runs) * 1000),
-        ("worst p99, ms", lambda runs: max(run.p99 for run in runs) * 1000),
-        ("requests a second", lambda runs: median(run.rate for run in runs)),
-    ]:
-        before, during = figure(idle), figure(busy)
-        print(f"| {title} | {before:,.2f} | {during:,.2f} | {during / before:.2f} |")
+        for name, state in states.items():
+            with state():
+                loads[name] += [load(server.url, call, seconds) for _ in range(LOADS_PER_ROUND)]
+    print(f"One-row /predict at {CONNECTIONS} connections: medians of loads of {seconds} s.\n")
+    print("| loads | meanwhile | count | requests a second | p99, ms | ÷ idle |\n|---|---|--:|--:|--:|--:|")
+    for title, most_stolen in [("all", math.inf), ("with no stolen time", MOST_STOLEN_SECONDS)]:
+        kept = {
+            name: [run for run in runs if run.stolen_seconds < most_stolen] for name, runs in loads.items()
+        }
+        p99 = {name: median([run.p99 for run in runs] or [math.nan]) for name, runs in kept.items()}
+        for name, runs in kept.items():
+            rate = median([run.rate for run in runs] or [math.nan])
+            figures = f"{len(runs)} | {rate:,.0f} | {p99[name] * 1000:.1f} | {p99[name] / p99['idle']:.1f}"
+            print(f"| {title} | {name} | {figures} |")
 
 
 def memory(server, call, n_predictions, seconds):

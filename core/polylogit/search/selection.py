@@ -108,9 +108,12 @@ def _polish_if_untuned(trials: Trials, best: Trial) -> Trial:
 
 
 def _polish(trials: Trials, best: Trial) -> Trial:
+    form = best.choice.form
+    # Where trials are costly for having many rows, the evidence is sound and C alone is worth checking.
+    is_settled = trials.has_hessian(form) and not trials.is_cheap(form) and best.n_terms < len(trials.sample)
     while True:
         before = best
-        for name in _POLISHED:
+        for name in ["C"] if is_settled else _POLISHED:
             best = _adjust(trials, best, name)
         if best is before:
             return best
