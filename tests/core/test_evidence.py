@@ -34,4 +34,4 @@ def test_freedom_is_the_diagonal_of_the_influence_of_the_data_on_theta(n_rows, i
     )
     penalised = hessian + np.diag(np.tile(problem.objective.penalty, len(scores)))
     influence = (np.linalg.pinv(penalised) @ hessian).diagonal().reshape(len(scores), -1)
-    assert_allclose(fit.freedom(), influence.sum(axis=0)[1:], atol=1e-8)
+    assert_allclose(fit.freedom, influence.sum(axis=0)[1:], atol=1e-8)

@@ -23,7 +23,7 @@ MAX_NEWTON_UNKNOWNS = 6_000  # a Hessian of 290 MB, of which a few are alive at 
 _SAMPLE_CELLS = 2**23
 _ROWS_PER_UNKNOWN = 12
 _FLOAT32_DECREMENT = 1e-11
-_WEAKEST_FLOAT32_PIVOT = 1e-3
+_WEAKEST_APPROACH_PIVOT = 1e-3
 _FEW_STEPS = 15
 
 
@@ -95,7 +95,7 @@ def _solve_in_dual(rows: Expanded, objective: Objective, goal: Goal) -> Solution
 def _approach(objective: Objective, guess: Solution, goal: Goal) -> Solution:
     """As near to the optimum as float32 can see. Among terms that are nearly alike, it would go astray."""
     assert guess.hessian is not None
-    if Cholesky.of(guess.hessian, objective.ridge).weakest < _WEAKEST_FLOAT32_PIVOT:
+    if Cholesky.of(guess.hessian, objective.ridge).weakest < _WEAKEST_APPROACH_PIVOT:
         return guess
     if (blocks := in_float32(objective.blocks)) is None:
         return guess

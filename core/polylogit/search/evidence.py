@@ -84,7 +84,7 @@ class Evidence:
         return _with_values(choice, beliefs, dict(zip(beliefs, values, strict=True)))
 
     def _newton_step(self, now: Floats, belief: Belief, powers: Floats, fit: RoughFit) -> Floats | None:
-        freedom, firmness = fit.freedom(), np.power(belief.deviation, -2)
+        freedom, firmness = fit.freedom, np.power(belief.deviation, -2)
         used = self._unit * fit.problem.objective.penalty[1:] * (fit.theta[:, 1:] ** 2).sum(axis=0)
         slope = (freedom - used) @ powers / 2 - firmness * (now - np.log(belief.typical))
         curvature = (powers.T * (freedom + used) / 4) @ powers + np.diag(firmness)
@@ -105,7 +105,7 @@ def column_sway(fit: RoughFit, sample: Sample) -> Floats:
     credit a wide table with the columns that only looked good by luck.
     """
     powers, n_scores = fit.problem.basis.column_powers, len(fit.theta)
-    information = (powers.T * fit.freedom() ** 2 / (2 * n_scores)) @ powers
+    information = (powers.T * fit.freedom**2 / (2 * n_scores)) @ powers
     root = np.linalg.cholesky(information + np.eye(len(information)) / _COLUMN_DEVIATION**2)
     return np.asarray(np.linalg.solve(root, fit.responses(powers)) * _unit(sample, fit.rows.weights) ** 0.5)
 

@@ -1,6 +1,7 @@
 """A fit and the curvature around it, from which its out-of-sample loss and its evidence both follow."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,10 +59,11 @@ class RoughFit:
         theta = newton(objective, start, rough_goal(objective, nats), hessian).theta
         return cls(problem, dual, rows, Peak.at(objective, theta))
 
-    @property
+    @cached_property
     def theta(self) -> Floats:
         return self.dual.to_primal(self.peak.theta) if self.dual else self.peak.theta
 
+    @cached_property
     def freedom(self) -> Floats:
         """Each term's effective number of parameters: 0 if the penalty sets it, 1 a score if data do."""
         n_scores, size = self.peak.objective.shape

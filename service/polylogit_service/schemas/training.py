@@ -14,8 +14,9 @@ from polylogit_service.schemas.rows import LabelledRows
 
 Degree = Annotated[int | Literal["auto"], expecting("a whole number or auto")]
 Strength = Annotated[Finite | Literal["auto"], expecting("a number or auto")]
+Factors = Annotated[dict[str, Finite], Field(fail_fast=True)]
 ClassWeight = Annotated[
-    Literal["balanced"] | Annotated[dict[str, Finite], Field(fail_fast=True)],
+    Literal["balanced"] | Factors,
     expecting("balanced or a map from classes to numbers"),
 ]
 
@@ -37,7 +38,7 @@ class TrainOptions(Decision):
     interaction_penalty: Finite | None = Field(
         default=None, description="The penalty's factor on products of different columns. Default: 1."
     )
-    column_penalties: Annotated[dict[str, Finite], Field(fail_fast=True)] | None = Field(
+    column_penalties: Factors | None = Field(
         default=None, description="The penalty's factor for each time that a column is in a term. Default: 1."
     )
     category_products: bool | None = Field(

@@ -156,9 +156,8 @@ def _record(separator: str) -> bytes:
 
 
 def _count_lines(text: bytes) -> int:
-    return int(
-        np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    )  # several times bytes.count's speed
+    """Several times as fast as bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def _with_line_feeds(raw: bytes) -> bytes:
