@@ -9,19 +9,19 @@ from warnings import warn
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, chunks
-from polylogit.data.cells import Cell, as_text
-from polylogit.data.conversion import as_table
-from polylogit.data.examples import split_labels
-from polylogit.data.labels import decision_rule, label_indexes
-from polylogit.data.table import Column, Table
-from polylogit.encoding import Encoder, Values
+from polylogit.basis.basis import Encoder, Values
+from polylogit.basis.polynomial import Polynomial
 from polylogit.errors import DataWarning, Notice
-from polylogit.families import sigmoid, softmax
-from polylogit.features import Dropped, Feature, Layout
+from polylogit.features.feature import Dropped, Feature, Layout
+from polylogit.features.reader import Reader, Reading
+from polylogit.glm.families import sigmoid, softmax
 from polylogit.options import Options
-from polylogit.polynomial import Polynomial
-from polylogit.reading import Reader, Reading
 from polylogit.report import Report
+from polylogit.table.cells import Cell, as_text
+from polylogit.table.columns import Column, Table
+from polylogit.table.conversion import as_table
+from polylogit.table.labelled import split_labels
+from polylogit.table.labels import decision_rule, label_indexes
 
 REWEIGHTED = Notice(
     "reweighted",

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
 
-from polylogit.data.cells import DEFAULT_NA_VALUES, Cell
 from polylogit.errors import InvalidInput, quote
+from polylogit.table.cells import DEFAULT_NA_VALUES, Cell
 
 Scaling: TypeAlias = Literal["standard", "bounded", "terms", "none"]
 Penalty: TypeAlias = Literal["l2", "none"]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polylogit.data.cells import Cell
+from polylogit.table.cells import Cell
 
 
 @dataclass(frozen=True)

@@ -5,24 +5,24 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from polylogit.analysis.assessment import assess
-from polylogit.analysis.leakage import check_leakage
-from polylogit.data.conversion import as_column, as_table
-from polylogit.data.dataset import InMemory, Streamed
-from polylogit.data.labels import orient
-from polylogit.data.table import Column, Table
 from polylogit.errors import InvalidInput, Notice
-from polylogit.fitting.diagnosis import diagnose
-from polylogit.fitting.problem import Problem
-from polylogit.fitting.solving import choose_solver, solve
-from polylogit.fitting.threads import THREADED_FROM_TERMS, one_thread
+from polylogit.glm.problem import Problem
+from polylogit.glm.solvers.descent import Solution
+from polylogit.glm.solving import choose_solver, solve
+from polylogit.glm.threads import THREADED_FROM_TERMS, one_thread
 from polylogit.limits import Limits
 from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.preparation.pipeline import Prepared, prepare
-from polylogit.search.selection import select
-from polylogit.search.space import Space
-from polylogit.solvers.descent import Solution
+from polylogit.results.assessment import assess
+from polylogit.results.fit_checks import diagnose
+from polylogit.results.leakage import check_leakage
+from polylogit.selection.search import select
+from polylogit.selection.space import Space
+from polylogit.table.blocks import InMemory, Streamed
+from polylogit.table.columns import Column, Table
+from polylogit.table.conversion import as_column, as_table
+from polylogit.table.labels import orient
 
 Progress: TypeAlias = Callable[[str, float], None]
 

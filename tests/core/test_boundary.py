@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polylogit.boundary.grid import MAX_POINTS, boundary, points
-from polylogit.boundary.lines import trace
-from polylogit.data.conversion import as_column, as_table
 from polylogit.errors import InvalidInput
 from polylogit.options import Options
+from polylogit.results.boundary.grid import MAX_POINTS, boundary, points
+from polylogit.results.boundary.lines import trace
+from polylogit.table.conversion import as_column, as_table
 from polylogit.training import train
 
 

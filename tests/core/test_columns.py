@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import polylogit
-from polylogit.data.conversion import as_table
+from polylogit.table.conversion import as_table
 from tests.core.problems import noisy
 
 X, y = noisy(0, 600, 2)

@@ -3,14 +3,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from polylogit.data.conversion import as_column, as_table
-from polylogit.data.dataset import InMemory
-from polylogit.fitting.problem import Problem
+from polylogit.glm.posterior import RoughFit
+from polylogit.glm.problem import Problem
 from polylogit.limits import Limits
 from polylogit.options import Options
 from polylogit.preparation.pipeline import prepare
-from polylogit.search.peaks import RoughFit
-from polylogit.search.space import Space
+from polylogit.selection.space import Space
+from polylogit.table.blocks import InMemory
+from polylogit.table.conversion import as_column, as_table
 from tests.core.problems import noisy
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import polylogit
-from polylogit.fitting import design, solving
+from polylogit.glm import design, solving
 from tests.core.problems import circle, codes, noisy, oracle
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from polylogit.families import family_for, sigmoid, softmax
-from polylogit.fitting.design import Expanded
-from polylogit.fitting.loss import Objective
+from polylogit.glm.design import Expanded
+from polylogit.glm.families import family_for, sigmoid, softmax
+from polylogit.glm.objective import Objective
 
 
 def random_objective(seed, n_classes):

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import polylogit
-from polylogit.data.table import stack_tables
 from polylogit.errors import InvalidInput
 from polylogit.options import Options
+from polylogit.table.columns import stack_tables
 from polylogit.training import train
 from polylogit_service.datasets import open_dataset
 from polylogit_service.errors import MissingExtra, NotFound, StoreUnavailable

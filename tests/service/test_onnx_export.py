@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import polylogit
-from polylogit.data.conversion import as_table
-from polylogit_service.onnx_export import export
+from polylogit.formats.onnx import export
+from polylogit.table.conversion import as_table
 
 
 def run(file, columns):

@@ -8,11 +8,21 @@ from typing import cast
 import numpy as np
 
 from polylogit.arrays import Floats
-from polylogit.data.cells import Cell
-from polylogit.data.columns import read_levels, read_numbers
-from polylogit.data.dataset import Dataset, InMemory, Sums
-from polylogit.data.examples import Batch, Examples, read_weights, split_labels
-from polylogit.data.labels import (
+from polylogit.errors import InvalidInput, LimitExceeded, Notice, quote
+from polylogit.features.feature import Dropped, Feature, Layout, NumberFeature
+from polylogit.features.reader import gather
+from polylogit.features.recognition import STRAY_REMEDY, Role, infer_roles
+from polylogit.features.summaries import category_feature, number_feature, summarise
+from polylogit.limits import Limits
+from polylogit.options import Options
+from polylogit.preparation.draws import TestSplit, draw, draw_streamed
+from polylogit.preparation.sample import Sample
+from polylogit.table.blocks import Dataset, InMemory, Sums
+from polylogit.table.cells import Cell
+from polylogit.table.columns import Cells, Column, Matrix, Numbers, Table
+from polylogit.table.faults import read_levels, read_numbers
+from polylogit.table.labelled import Batch, Examples, read_weights, split_labels
+from polylogit.table.labels import (
     UNLABELLED,
     class_weights,
     classes_of,
@@ -21,16 +31,6 @@ from polylogit.data.labels import (
     label_indexes,
     rows_by_class,
 )
-from polylogit.data.table import Cells, Column, Matrix, Numbers, Table
-from polylogit.errors import InvalidInput, LimitExceeded, Notice, quote
-from polylogit.features import Dropped, Feature, Layout, NumberFeature
-from polylogit.limits import Limits
-from polylogit.options import Options
-from polylogit.preparation.inference import STRAY_REMEDY, Role, infer_roles
-from polylogit.preparation.sample import Sample
-from polylogit.preparation.sampling import TestSplit, draw, draw_streamed
-from polylogit.preparation.summaries import category_feature, number_feature, summarise
-from polylogit.reading import gather
 
 SURVEY_ROWS = 100_000  # of a streamed table, to tell what its columns are
 SAMPLE_ROWS = 20_000  # for the search, validation, medians and the solver's first guess

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from polylogit.arrays import Floats, Ints
-from polylogit.data.examples import Batch
-from polylogit.data.table import Table
-from polylogit.preparation.sampling import fingerprints, identity_keys, lowest, priorities, repeats_by_chance
+from polylogit.preparation.draws import fingerprints, identity_keys, lowest, priorities, repeats_by_chance
+from polylogit.table.columns import Table
+from polylogit.table.labelled import Batch
 
 
 @dataclass(frozen=True, eq=False)

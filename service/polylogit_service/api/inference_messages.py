@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from polylogit.data.conversion import as_column, as_table
-from polylogit.data.table import Table
 from polylogit.errors import InvalidInput
 from polylogit.model import Model
+from polylogit.table.columns import Table
+from polylogit.table.conversion import as_column, as_table
 from polylogit_service.api import tensors
 from polylogit_service.operations import prediction
 from polylogit_service.operations.replies import Reply, encode, plain

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from polylogit.data.table import Table
+from polylogit.table.columns import Table
 from polylogit_service.api.bodies import Intake
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.openapi import takes

@@ -12,9 +12,9 @@ from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from polylogit.data.cells import as_text
 from polylogit.errors import Notice
 from polylogit.report import Metrics
+from polylogit.table.cells import as_text
 from polylogit_service.schemas.base import Reply
 from polylogit_service.schemas.models import Alias, DamagedModel, ModelReport, ModelSummary
 from polylogit_service.schemas.prediction import Score

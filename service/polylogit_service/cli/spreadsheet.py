@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from polylogit.data.cells import Cell, as_number, as_text
 from polylogit.errors import InvalidInput
+from polylogit.table.cells import Cell, as_number, as_text
 from polylogit_service.client.content import as_list
 from polylogit_service.schemas.prediction import Probabilities
 from polylogit_service.settings import Settings

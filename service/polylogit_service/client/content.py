@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from polylogit.data.conversion import as_column, as_table
-from polylogit.data.table import Column, Numbers
+from polylogit.table.columns import Column, Numbers
+from polylogit.table.conversion import as_column, as_table
 
 
 @contextmanager

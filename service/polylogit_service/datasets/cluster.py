@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from polylogit.data.dataset import Executor
+from polylogit.table.blocks import Executor
 from polylogit_service.errors import StoreUnavailable, WorkerLost, missing_extra
 
 _CONNECT_SECONDS = 5

@@ -7,10 +7,10 @@ from functools import partial
 from itertools import zip_longest
 from typing import TypeAlias
 
-from polylogit.data.cells import fold
-from polylogit.data.dataset import Executor
-from polylogit.data.table import Table
 from polylogit.errors import InvalidInput, quote
+from polylogit.table.blocks import Executor
+from polylogit.table.cells import fold
+from polylogit.table.columns import Table
 from polylogit_service.uploads import engine, parquet_file, records
 from polylogit_service.uploads.csv_file import check_splits
 from polylogit_service.uploads.csv_parser import CsvParser

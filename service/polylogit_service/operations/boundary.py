@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from polylogit.arrays import Ints
-from polylogit.boundary import grid
 from polylogit.errors import LimitExceeded
 from polylogit.model import Model
 from polylogit.options import without_effect
+from polylogit.results.boundary import grid
 from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, check_size, plain
 from polylogit_service.operations.submission import Rows

@@ -1,8 +1,8 @@
 """What there is to know about a trained model."""
 
-from polylogit.analysis.coefficients import coefficients as fitted_coefficients
-from polylogit.features import Feature
+from polylogit.features.feature import Feature
 from polylogit.model import Model
+from polylogit.results.coefficients import coefficients as fitted_coefficients
 from polylogit_service.errors import missing_extra
 from polylogit_service.operations.replies import Reply, failure, plain
 from polylogit_service.schemas.models import Page
@@ -73,7 +73,7 @@ def coefficients(model: Model) -> Reply:
 def export(model: Model) -> bytes:
     """The model as an ONNX file."""
     try:
-        from polylogit_service import onnx_export
+        from polylogit.formats import onnx as onnx_export
     except ModuleNotFoundError as error:
         raise missing_extra("onnx", "ONNX export") from error
     return onnx_export.export(model)

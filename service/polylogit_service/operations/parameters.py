@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from polylogit.data.cells import as_number, fold, is_whole
 from polylogit.errors import InvalidInput, quote
+from polylogit.table.cells import as_number, fold, is_whole
 
 BODY_ONLY = frozenset({"X", "y"})
 

@@ -1,10 +1,10 @@
 """Predicting, scoring and explaining rows with a trained model."""
 
-from polylogit.analysis import explanation, metrics
 from polylogit.arrays import Floats
-from polylogit.data.table import Table
 from polylogit.errors import Notice
 from polylogit.model import Model
+from polylogit.results import explanation, metrics
+from polylogit.table.columns import Table
 from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, check_size, plain
 from polylogit_service.operations.submission import Rows

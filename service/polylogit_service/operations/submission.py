@@ -13,10 +13,10 @@ import orjson
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from polylogit.data.conversion import as_table
-from polylogit.data.table import Table
 from polylogit.errors import MAX_PLACES, InvalidInput, Place, quote
 from polylogit.options import without_effect
+from polylogit.table.columns import Table
+from polylogit.table.conversion import as_table
 from polylogit_service.operations import parameters
 from polylogit_service.schemas.base import Request
 

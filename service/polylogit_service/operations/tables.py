@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from polylogit.data.cells import DEFAULT_NA_VALUES
-from polylogit.data.conversion import as_column
-from polylogit.data.table import Column, Table
 from polylogit.errors import InvalidInput, LimitExceeded, Notice
 from polylogit.model import Model
+from polylogit.table.cells import DEFAULT_NA_VALUES
+from polylogit.table.columns import Column, Table
+from polylogit.table.conversion import as_column
 from polylogit_service.operations.replies import Reply, plain
 from polylogit_service.operations.submission import Rows, Submission
 from polylogit_service.schemas import rows as schemas

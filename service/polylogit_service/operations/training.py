@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from polylogit.boundary import grid
-from polylogit.data.dataset import Streamed
-from polylogit.data.table import Table
 from polylogit.errors import InvalidInput
 from polylogit.model import Model
 from polylogit.options import Options
+from polylogit.results.boundary import grid
+from polylogit.table.blocks import Streamed
+from polylogit.table.columns import Table
 from polylogit.training import train
 from polylogit_service.operations import boundary, models, tables
 from polylogit_service.operations.replies import encode

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
-from polylogit.boundary.grid import Boundary, Points
+from polylogit.results.boundary.grid import Boundary, Points
 from polylogit_service.plots.curve import draw_curve
 from polylogit_service.plots.palette import INK, MUTED, colour, marker
 from polylogit_service.plots.surface import draw_surface

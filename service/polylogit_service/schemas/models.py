@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from polylogit.errors import Notice
-from polylogit.features import Dropped
+from polylogit.features.feature import Dropped
 from polylogit.report import Candidate, Importance, Scores
 from polylogit_service.schemas.base import Label, Reply, Request
 from polylogit_service.schemas.problem import Failure

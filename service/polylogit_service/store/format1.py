@@ -5,7 +5,7 @@ the files. Files in this format must load for ever: a change here needs a new fo
 """
 
 from polylogit.errors import Notice
-from polylogit.features import CategoryFeature, Dropped, Layout, NumberFeature
+from polylogit.features.feature import CategoryFeature, Dropped, Layout, NumberFeature
 from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.report import (

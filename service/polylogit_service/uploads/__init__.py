@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from polylogit.data.cells import DEFAULT_NA_VALUES
-from polylogit.data.table import Table
 from polylogit.errors import Notice
 from polylogit.model import Model
+from polylogit.table.cells import DEFAULT_NA_VALUES
+from polylogit.table.columns import Table
 from polylogit_service.uploads.csv_file import read_csv
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.parquet_file import is_parquet, read_parquet

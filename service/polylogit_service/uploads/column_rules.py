@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from polylogit.data.cells import fold
-from polylogit.features import NumberFeature
+from polylogit.features.feature import NumberFeature
+from polylogit.table.cells import fold
 from polylogit_service.uploads.heading import Heading
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.notation import Evidence, Mark, is_number

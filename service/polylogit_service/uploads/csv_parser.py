@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from polylogit.data.table import Table
+from polylogit.table.columns import Table
 from polylogit_service.uploads import engine, records
 from polylogit_service.uploads.column_rules import Rule, rules_for
 from polylogit_service.uploads.heading import Heading

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polylogit.data.table import Cells, Column, Numbers, Table, stack_columns
 from polylogit.errors import InvalidInput, LimitExceeded
+from polylogit.table.columns import Cells, Column, Numbers, Table, stack_columns
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
-from polylogit.data.cells import as_key, fold
 from polylogit.errors import InvalidInput
-from polylogit.features import CategoryFeature
+from polylogit.features.feature import CategoryFeature
+from polylogit.table.cells import as_key, fold
 from polylogit_service.uploads import engine, records
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.notation import is_number

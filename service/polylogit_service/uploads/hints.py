@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from polylogit.data.cells import ALWAYS_MISSING, fold
-from polylogit.features import Feature
+from polylogit.features.feature import Feature
 from polylogit.model import Model
+from polylogit.table.cells import ALWAYS_MISSING, fold
 
 
 @dataclass(frozen=True)

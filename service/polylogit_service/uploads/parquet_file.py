@@ -7,10 +7,10 @@ from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 
-from polylogit.data.cells import fold
-from polylogit.data.table import Column, Numbers, Table
 from polylogit.errors import InvalidInput, quote
 from polylogit.options import without_effect
+from polylogit.table.cells import fold
+from polylogit.table.columns import Column, Numbers, Table
 from polylogit_service.uploads import engine
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.source import Source, path_of

@@ -10,8 +10,8 @@ import joblib
 import numpy as np
 import pytest
 
-from polylogit.data.conversion import as_table
 from polylogit.options import Options
+from polylogit.table.conversion import as_table
 from polylogit.training import train
 from polylogit_service.errors import DamagedModel
 from polylogit_service.store import model_file, open_store

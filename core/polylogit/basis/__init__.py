@@ -1,0 +1,1 @@
+"""What a model's terms are: transforms of single columns, and their products."""

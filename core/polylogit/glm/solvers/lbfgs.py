@@ -1,0 +1,34 @@
+"""L-BFGS, for problems too wide to hold a Hessian."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from polylogit.arrays import Floats
+from polylogit.glm.objective import Objective
+from polylogit.glm.solvers.descent import Corrections, Goal, Solution, Stall, line_search
+
+_TYPICAL_CURVATURE = 0.1  # of the mean loss along a term of unit size; never above 1/4
+
+
+def lbfgs(
+    objective: Objective, start: Floats, goal: Goal, solve: Callable[[Floats], Floats] | None = None
+) -> Solution:
+    """`solve` applies a guess at the inverse Hessian, where a better one than a diagonal is known."""
+    diagonal = objective.ridge + _TYPICAL_CURVATURE
+    corrections = Corrections(solve or (lambda vector: vector / diagonal))
+    point = objective.at(start)
+    stall = Stall()
+    for iteration in range(goal.max_iter + 1):
+        step = corrections.step(point.gradient, rescale=True)
+        if (
+            goal.is_met(point, -float(np.vdot(point.gradient, step)))
+            or iteration == goal.max_iter
+            or stall.after(point)
+        ):
+            break
+        if (reached := line_search(objective, point, step, None)) is None:
+            break
+        corrections.learn(point, reached)
+        point = reached
+    return Solution(point.theta, point.steepness <= goal.tol, iteration)

@@ -1,0 +1,131 @@
+"""Warnings that the rows deserve whatever is fitted to them: rare classes, outliers and repeated columns."""
+
+from collections import Counter
+from functools import partial
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints, chunks
+from polylogit.basis.basis import Encoder
+from polylogit.errors import Notice, listing
+from polylogit.glm.solvers.cholesky import independent_rows
+from polylogit.preparation.pipeline import Prepared
+from polylogit.table.blocks import Sums
+from polylogit.table.labelled import Batch
+
+_RARE_CLASS_ROWS = 5
+_COLLINEAR = 1e-12  # the share of a term's variance that the others may leave unexplained
+_MAX_CHECKED_COLUMNS = 2_000
+_SQUEEZED = 0.02  # of a deviation: usual values that lie closer than this are lost to the penalty
+_FAR = 4  # deviations
+_PROBED_ROWS = 1_000
+
+
+def check_counts(prepared: Prepared, n_terms: int) -> list[Notice]:
+    notices = []
+    class_rows = prepared.sample.class_rows
+    least = min(_RARE_CLASS_ROWS, class_rows.mean() / 2)
+    if rare := [label for label, rows in zip(prepared.classes, class_rows, strict=True) if rows < least]:
+        message = f"Too few rows to learn or validate {listing(rare)}: each has under {_RARE_CLASS_ROWS}."
+        notices.append(Notice("rare_class", message))
+    if constant := [column.name for column in prepared.dropped if column.reason == "constant"]:
+        notices.append(
+            Notice("constant_column", f"Left out for holding a single value: {listing(constant)}.")
+        )
+    if n_terms >= prepared.n_rows:
+        message = (
+            f"The model has {n_terms:,} terms for {prepared.n_rows:,} rows, enough to fit any labels; "
+            "judge it by validation, not by the training metrics."
+        )
+        notices.append(Notice("more_terms_than_rows", message))
+    return notices
+
+
+def check_outliers(prepared: Prepared) -> list[Notice]:
+    """Numbers whose deviation is all the work of a few values, such as 999999 for "unknown"."""
+    values = prepared.sample.drawn.values.numbers
+    numbers = Encoder(prepared.features, "none", centred=False).numbers
+    names = [
+        number.name
+        for number, column in zip(numbers, values[:, :: values.shape[1] // _PROBED_ROWS + 1], strict=True)
+        if max(number.high - number.mean, number.mean - number.low) > _FAR * number.deviation
+        and 0 < _usual_spread(column) < _SQUEEZED * number.deviation
+    ]
+    message = (
+        f"A few extreme values in {listing(names)} leave the others nearly equal once standardised, so "
+        "little is learnt from them; correct them, add them to na_values, or send logarithms."
+    )
+    return [Notice("outliers", message)] if names else []
+
+
+def _usual_spread(column: Floats) -> float:
+    """The range of the distinct values, without a twentieth of them at each end."""
+    distinct = np.unique(column[~np.isnan(column)])
+    cut = 1 + len(distinct) // 20
+    return float(distinct[-1 - cut] - distinct[cut]) if len(distinct) > 2 * cut else 0.0
+
+
+def check_columns(prepared: Prepared, centred: bool) -> list[Notice]:
+    """Columns that others determine, such as a copy or a total."""
+    encoder = Encoder(prepared.features, "standard", centred)
+    return collinear_notice(_dependent_numbers(prepared, encoder) + _copied_categories(prepared, encoder))
+
+
+def _dependent_numbers(prepared: Prepared, encoder: Encoder) -> list[str]:
+    drawn = prepared.sample.drawn
+    if not 1 < len(encoder.numbers) < min(len(drawn), prepared.n_rows, _MAX_CHECKED_COLUMNS):
+        return []
+    found = dependent(*_gram(encoder, drawn))
+    if found and len(drawn) < prepared.n_rows:  # columns that are nearly all zero look alike in a sample
+        found = dependent(*prepared.train.blocks.sum(partial(_gram, encoder)))
+    return [encoder.numbers[index].name for index in found]
+
+
+def _gram(encoder: Encoder, batch: Batch) -> Sums:
+    count, width = len(encoder.numbers), len(encoder.inputs)
+    parts = (batch.values.take(rows) for rows in chunks(len(batch), width))
+    inputs = (encoder.encode(part, np.empty((width, len(part))))[:count] for part in parts)
+    return Sums([sum(part @ part.T for part in inputs)])
+
+
+def _copied_categories(prepared: Prepared, encoder: Encoder) -> list[str]:
+    """Categories that group the rows alike, whatever their levels are called."""
+    by_shares: dict[tuple[float, ...], dict[str, Ints]] = {}
+    for category, levels in zip(encoder.categories, prepared.sample.drawn.values.levels, strict=True):
+        by_shares.setdefault(tuple(sorted(category.shares)), {})[category.name] = levels
+    groupings = {
+        name: (shares, _grouping(levels))
+        for shares, alike in by_shares.items()
+        if len(alike) > 1
+        for name, levels in alike.items()
+    }
+    counts = Counter(groupings.values())
+    return [name for name, grouping in groupings.items() if counts[grouping] > 1]
+
+
+def _grouping(levels: Ints) -> int:
+    """A hash of where each row's level first appears."""
+    _, first_rows, places = np.unique(levels, return_index=True, return_inverse=True)
+    return hash(first_rows[places].tobytes())
+
+
+def dependent(gram: Floats) -> list[int]:
+    """The variables that take part in a linear dependence."""
+    varying = np.flatnonzero(gram.diagonal() > 0)
+    if not len(varying):
+        return []
+    sizes = np.sqrt(gram.diagonal()[varying])
+    root, order = independent_rows(gram[np.ix_(varying, varying)] / np.outer(sizes, sizes), _COLLINEAR)
+    rank = len(root)
+    if rank == len(order):
+        return []
+    explaining = np.abs(np.linalg.solve(root[:, :rank], root[:, rank:])).max(axis=1) > 1e-4
+    return sorted(varying[[*np.array(order[:rank])[explaining], *order[rank:]]].tolist())
+
+
+def collinear_notice(names: list[str]) -> list[Notice]:
+    message = (
+        f"Terms made from {listing(names)} duplicate or determine one another, so their coefficients "
+        "share one effect and mean little apart. Predictions are sound."
+    )
+    return [Notice("collinear", message)] if names else []

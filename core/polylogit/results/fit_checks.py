@@ -1,0 +1,124 @@
+"""Warnings about a fit: separation, collinear terms, and stopping short of the optimum."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from polylogit.arrays import Floats
+from polylogit.errors import Notice, listing
+from polylogit.glm.design import Chunk
+from polylogit.glm.families import Family
+from polylogit.glm.problem import Problem
+from polylogit.glm.solvers.cholesky import Cholesky
+from polylogit.glm.solvers.descent import Solution
+from polylogit.glm.solving import MAX_NEWTON_UNKNOWNS, choose_solver, solve
+from polylogit.options import Options
+from polylogit.preparation.pipeline import Prepared
+from polylogit.results.data_checks import (
+    check_columns,
+    check_counts,
+    check_outliers,
+    collinear_notice,
+    dependent,
+)
+from polylogit.table.blocks import Sums
+
+_RUNAWAY_STEP = 0.1
+_RUNAWAY_SHARE = 1e-5  # of the score: an outlier's is huge, and so is its rounding
+
+
+def diagnose(
+    prepared: Prepared, problem: Problem, solution: Solution, options: Options
+) -> tuple[bool, list[Notice]]:
+    """Whether the solution is the optimum, and what the user should know about it."""
+    notices = check_counts(prepared, problem.basis.polynomial.n_terms)
+    collinear = check_columns(prepared, options.fit_intercept)
+    converged = solution.converged
+    if options.penalty == "none":
+        reached = problem.objective.at(solution.theta).value
+        theta = solution.theta
+        if (options.solver, options.tol, converged) != ("newton", Options.tol, True):
+            problem = Problem.of(prepared, problem.basis, conditioned=True)
+            theta = solve(problem, None, Options(solver=choose_solver(problem, "newton"))).theta
+            # In tiny units the gradient is small everywhere.
+            converged &= reached <= problem.objective.at(theta).value + max(options.tol, 1e-9) ** 0.5
+        collinear = collinear or _check_terms(problem)
+        if separation := _check_separation(problem, theta):
+            return False, notices + separation + collinear
+    elif options.scaling != "none":
+        notices += check_outliers(prepared)
+    return converged, notices + collinear + ([] if converged else [_not_converged(solution, options)])
+
+
+def _check_terms(problem: Problem) -> list[Notice]:
+    """Terms that others determine, which only matters with no penalty to settle their coefficients."""
+    objective = problem.objective
+    if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
+        return []
+    hessian = objective.at(np.zeros(objective.shape), np.float64).hessian
+    assert hessian is not None
+    first, size = int(not problem.scaler.constant), objective.shape[1]
+    gram = hessian[first:size, first:size]
+    terms = {index + first for index in (*dependent(gram), *np.flatnonzero(gram.diagonal() == 0))}
+    return collinear_notice(_columns_of(problem, sorted(terms - {0})))
+
+
+def _check_separation(problem: Problem, theta: Floats) -> list[Notice]:
+    """With no penalty, whether θ can grow for ever and only lower the loss.
+
+    `theta` is where a solver came to rest. At an optimum, a further Newton step moves no score. Under
+    separation it moves the separated rows' scores by about 1, however far they have already gone.
+    """
+    objective = problem.objective
+    if objective.blocks.sum(partial(_misses, objective.family, theta))[0]:
+        if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
+            return []
+        point = objective.at(theta, np.float64)
+        assert point.hessian is not None
+        step = Cholesky.of(point.hessian, objective.ridge).solve(point.gradient.ravel()).reshape(theta.shape)
+        if not objective.blocks.sum(partial(_moved, theta, step))[0]:
+            return []
+        theta = step
+    sizes = np.abs(theta[:, 1:]).max(axis=0)
+    leading = np.flatnonzero(sizes >= 0.1 * sizes.max())
+    columns = listing(_columns_of(problem, (1 + leading[np.argsort(-sizes[leading])]).tolist()))
+    message = (
+        f"Some or all rows of a class are perfectly separated from the rest by {columns}, so the "
+        "coefficients have no finite optimum and those probabilities are overconfident; use penalty l2."
+    )
+    return [Notice("separation", message)]
+
+
+def _misses(family: Family, theta: Floats, block: Iterable[Chunk]) -> Sums:
+    """Rows whose own class is not given more than half the probability."""
+    losses = (family.loss(chunk.scores(theta), chunk.labels)[0] for chunk in block)
+    return Sums([sum(np.count_nonzero(loss >= np.log(2) - 1e-9) for loss in losses)])
+
+
+def _moved(theta: Floats, step: Floats, block: Iterable[Chunk]) -> Sums:
+    moved = (
+        np.abs(chunk.scores(step)) > _RUNAWAY_STEP + _RUNAWAY_SHARE * np.abs(chunk.scores(theta))
+        for chunk in block
+    )
+    return Sums([sum(map(np.count_nonzero, moved))])
+
+
+def _columns_of(problem: Problem, terms: Iterable[int]) -> list[str]:
+    """The columns in some terms, which count from 1."""
+    encoder, factors = problem.basis.encoder, problem.basis.polynomial.terms
+    names = (
+        encoder.features[encoder.inputs[index].feature].name for term in terms for index in factors[term - 1]
+    )
+    return list(dict.fromkeys(names))
+
+
+def _not_converged(solution: Solution, options: Options) -> Notice:
+    if options.solver == "gradient_descent":
+        remedy = "raise max_iter, change learning_rate or scaling, or choose another solver"
+    elif solution.iterations < options.max_iter:
+        remedy = "rounding allows no closer approach, so raise tol or strengthen the penalty"
+    else:
+        remedy = "raise max_iter or strengthen the penalty"
+    message = f"The solver stopped short of the optimum after {solution.iterations:,} iterations; {remedy}."
+    return Notice("not_converged", message)

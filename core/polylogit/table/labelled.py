@@ -1,0 +1,97 @@
+"""Rows with their labels and weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints, Mask
+from polylogit.basis.basis import Values
+from polylogit.errors import InvalidInput
+from polylogit.table.columns import Column, Table, stack_tables
+from polylogit.table.conversion import as_column
+from polylogit.table.faults import bad_cells, read_numbers
+
+_MAX_WEIGHT = 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labelled rows whose columns are still as they arrived. `labels` holds class indexes."""
+
+    table: Table
+    labels: Ints
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def where(self, kept: Mask) -> "Examples":
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        return Examples(self.table.take(rows), self.labels[rows], self.weights[rows])
+
+
+def stack_examples(parts: Sequence[Examples]) -> Examples:
+    return Examples(
+        stack_tables([part.table for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Labelled rows read by a model's features."""
+
+    values: Values
+    labels: Ints
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: slice | Ints | Mask) -> "Batch":
+        return Batch(self.values.take(rows), self.labels[rows], self.weights[rows])
+
+    def reweighted(self, class_weights: Floats | None) -> "Batch":
+        if class_weights is None:
+            return self
+        return Batch(self.values, self.labels, self.weights * class_weights[self.labels])
+
+
+def split_labels(table: Table, y: Column | None, target: str | None) -> tuple[Column, int | None]:
+    """The labels, and their place among the table's columns if they are there."""
+    if y is not None and target is not None:
+        raise InvalidInput("invalid_option", "Both y and target give the labels; send only one of them.")
+    if target is not None:
+        (index,) = table.find([target], "the target")
+        return table.columns[index], index
+    if y is None:
+        raise InvalidInput("no_labels", "The labels are not named; send y, or their column's name as target.")
+    _check_length("y", y, table)
+    return y, None
+
+
+def read_weights(table: Table, option: str | Sequence[float] | None) -> Floats:
+    """Each row's weight, from a list or from the column of that name."""
+    if option is None:
+        return np.ones(len(table))
+    if isinstance(option, str):
+        name, column = option, table.columns[table.find([option], "sample_weight")[0]]
+    else:
+        name, column = "sample_weight", as_column(option)
+        _check_length(name, column, table)
+    weights = read_numbers(column, name, table, "give every row a weight")
+    if (is_bad := ~((weights == 0) | ((weights >= 1 / _MAX_WEIGHT) & (weights <= _MAX_WEIGHT)))).any():
+        complaint = "is not a weight; use 0 or a number from 1e-15 to 1e15"
+        raise bad_cells("invalid_weight", is_bad, column, name, table, complaint)
+    return weights
+
+
+def _check_length(name: str, column: Column, table: Table) -> None:
+    if len(column) != len(table):
+        raise InvalidInput(
+            "length_mismatch", f"{name} has {len(column):,} entries for {len(table):,} rows; send one a row."
+        )

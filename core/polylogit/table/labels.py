@@ -1,0 +1,155 @@
+"""Labels: which classes they make, and how a class is found again by its text."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints
+from polylogit.errors import InvalidInput, LimitExceeded, Notice, listing, quote
+from polylogit.options import Options, without_effect
+from polylogit.table.cells import Cell, as_key, as_number, as_text, is_whole
+from polylogit.table.columns import Cells
+
+UNLABELLED = -1
+
+# Pairs whose second member is plainly the positive class.
+_CONVENTIONAL = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
+_SPELLINGS_PER_CLASS = 10
+
+
+def count_labels(cells: Cells, max_classes: int) -> Counter[tuple[type, Cell]]:
+    """Rows by label. The type is part of the key because True equals 1."""
+    if len(cells.values) > max_classes * _SPELLINGS_PER_CLASS:
+        raise _too_many(max_classes)
+    counts = cells.counts().astype(int).tolist()
+    return Counter({(type(value), value): count for value, count in zip(cells.values, counts, strict=True)})
+
+
+def classes_of(
+    counts: Counter[tuple[type, Cell]], textual: bool, max_classes: int
+) -> tuple[tuple[Cell, ...], list[Notice]]:
+    """The sorted classes, each under its commonest spelling."""
+    ranked = [value for _, value in sorted(counts, key=lambda key: (-counts[key], str(key[1])))]
+    spellings: dict[str, dict[Cell, None]] = {}
+    for label in _typed(ranked, textual):
+        spellings.setdefault(as_key(label), {})[label] = None
+    classes = sorted(next(iter(group)) for group in spellings.values())
+    if len(classes) > max_classes:
+        raise _too_many(max_classes)
+    if not classes:
+        raise InvalidInput("no_labels", "No row has a label and a weight above 0; check the target column.")
+    merged = [list(group) for group in spellings.values() if len(group) > 1]
+    if len(classes) == 1:
+        spelt = f" (spelt {listing(merged[0])})" if merged else ""
+        raise InvalidInput(
+            "one_class",
+            f"The labels hold only one class, {quote(classes[0])}{spelt}; training needs at least two.",
+        )
+    notices = [
+        Notice("merged_labels", f"The labels {listing(group)} count as one class.") for group in merged[:3]
+    ]
+    return tuple(classes), notices
+
+
+def rows_by_class(counts: Counter[tuple[type, Cell]], classes: Sequence[Cell]) -> Floats:
+    labels = label_indexes(Cells(np.arange(len(counts)), [value for _, value in counts]), classes)
+    return np.bincount(labels, list(counts.values())).astype(np.float64)
+
+
+def _typed(values: Sequence[Cell], textual: bool) -> Sequence[Cell]:
+    texts = [as_text(value) for value in values]
+    kinds = {type(value) if isinstance(value, bool | str) else int for value in values}
+    if kinds == {int} or (textual and None not in map(as_number, values)):
+        if all(map(is_whole, texts)):
+            return [int(text) for text in texts]
+        for value, text in zip(values, texts, strict=True):
+            if not (is_whole(text) if kinds == {int} else (as_number(value) or 0.0).is_integer()):
+                raise InvalidInput(
+                    "continuous_target",
+                    f"The target holds measurements such as {text[:40]}, not classes; "
+                    "choose another column or group the values into classes.",
+                )
+    if kinds == {bool} or (textual and {text.casefold() for text in texts} <= {"true", "false"}):
+        return [text.casefold() == "true" for text in texts]
+    if len(kinds) > 1 and not textual:
+        examples = list({type(value): value for value in values}.values())
+        raise InvalidInput(
+            "mixed_labels",
+            f"The labels mix types ({listing(examples)}); use only integers, strings or booleans.",
+        )
+    return [value.strip() if isinstance(value, str) else as_text(value) for value in values]
+
+
+def _too_many(max_classes: int) -> InvalidInput:
+    return LimitExceeded(
+        "too_many_classes",
+        f"The target has over {max_classes} different values, so it looks like measurements or identifiers, "
+        "not classes; choose another column or group the values.",
+    )
+
+
+def label_indexes(cells: Cells, classes: Sequence[Cell]) -> Ints:
+    """Each row's class, or UNLABELLED."""
+    index_of = {as_key(label): index for index, label in enumerate(classes)}
+    indexes = [index_of.get(as_key(value)) for value in cells.values]
+    if unknown := [value for value, index in zip(cells.values, indexes, strict=True) if index is None]:
+        shown = [as_text(value) for value in unknown]
+        raise InvalidInput(
+            "unknown_label",
+            f"The labels {listing(shown)} are not among the model's classes, {listing(classes, 10)}; "
+            "spell them as in training.",
+        )
+    labels: Ints = cells.spread(indexes, UNLABELLED)
+    return labels
+
+
+def find_class(classes: Sequence[Cell], name: Cell, option: str) -> int:
+    keys = [as_key(label) for label in classes]
+    if as_key(name) not in keys:
+        raise InvalidInput(
+            "unknown_class", f"{option} names {quote(name)}, which is no class; use {listing(classes, 10)}."
+        )
+    return keys.index(as_key(name))
+
+
+def decision_rule(
+    classes: Sequence[Cell], threshold: float | None, positive: Cell | None
+) -> tuple[int, float]:
+    """The positive class and the probability from which it is predicted. Unused with 3 or more classes."""
+    if len(classes) > 2 and (threshold is not None or positive is not None):
+        raise without_effect(
+            "positive_class" if threshold is None else "threshold", "with more than two classes"
+        )
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InvalidInput("invalid_option", f"threshold must be a number from 0 to 1, not {threshold}.")
+    threshold = 0.5 if threshold is None else threshold
+    if positive is not None:
+        return find_class(classes, positive, "positive_class"), threshold
+    if threshold != 0.5 and tuple(map(as_key, classes)) not in _CONVENTIONAL:
+        raise InvalidInput(
+            "positive_class_needed",
+            f"threshold could apply to either of {listing(classes)}; name one as positive_class.",
+        )
+    return len(classes) - 1, threshold
+
+
+def orient(classes: Sequence[Cell], options: Options, for_last: Floats) -> Floats:
+    """Solvers score the last of two classes; a model scores the positive one."""
+    return (
+        -for_last if decision_rule(classes, options.threshold, options.positive_class)[0] == 0 else for_last
+    )
+
+
+def class_weights(
+    option: str | Mapping[Cell, float] | None, classes: Sequence[Cell], totals: Floats
+) -> Floats | None:
+    """The factor on each class's rows, given the total weight of each class."""
+    if option is None:
+        return None
+    if isinstance(option, str):
+        return np.asarray(totals.mean() / totals)
+    weights = np.ones(len(classes))
+    for name, weight in option.items():
+        weights[find_class(classes, name, "class_weight")] = weight
+    return weights
