@@ -37,12 +37,12 @@ def ok(response, status=200):
     return response.json()
 
 
-def refused(response, status=422, code=None):
+def refused(response, code, status=422):
     """Checks the problem's form, and returns its sentence."""
     problem = ok(response, status)
     assert response.headers["Content-Type"] == "application/problem+json"
     assert problem["status"] == status
-    assert problem["code"] == (code or problem["code"]), problem
+    assert problem["code"] == code, problem
     return problem["detail"]
 
 

@@ -66,14 +66,16 @@ def test_the_predict_key_opens_predictions_alone(keyed, stranger):
 
 def test_the_predict_key_alone_closes_the_rest(make_client):
     client = make_client(predict_key=PREDICT_KEY)
-    refused(client.get("/models"), 401)
-    refused(client.get("/models", headers={"Authorization": "Bearer "}), 401)
-    refused(client.get("/models", headers=bearer(PREDICT_KEY)), 403)
+    refused(client.get("/models"), "unauthorized", 401)
+    refused(client.get("/models", headers={"Authorization": "Bearer "}), "unauthorized", 401)
+    refused(client.get("/models", headers=bearer(PREDICT_KEY)), "forbidden", 403)
 
 
 def test_a_key_from_a_file_may_end_in_a_line_break(make_client):
     ok(make_client(api_key=f"{API_KEY}\n").get("/models", headers=bearer(API_KEY)))
-    refused(make_client(api_key="\n").get("/models", headers={"Authorization": "Bearer "}), 401)
+    refused(
+        make_client(api_key="\n").get("/models", headers={"Authorization": "Bearer "}), "unauthorized", 401
+    )
 
 
 def test_with_a_key_any_host_name_will_do(keyed):
@@ -105,7 +107,11 @@ def test_with_no_key_the_servers_own_page_is_served(client, host):
 def test_no_auth_takes_any_host_but_keeps_the_origin_check(make_client):
     client = make_client(no_auth=True)
     ok(client.get("/models", headers={"Host": "models.example", "Origin": "https://models.example"}))
-    refused(client.get("/models", headers={"Host": "models.example", "Origin": "https://other.example"}), 403)
+    refused(
+        client.get("/models", headers={"Host": "models.example", "Origin": "https://other.example"}),
+        "forbidden_origin",
+        403,
+    )
 
 
 def test_with_no_key_it_refuses_to_start_on_another_address(server, tmp_path):

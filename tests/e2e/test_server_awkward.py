@@ -1,6 +1,7 @@
 """Seeded requests that are nearly right. Unlike those drawn from the schema, they get as far as the model."""
 
 import json
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -11,6 +12,7 @@ from polylogit_service.schemas.prediction import Explanation, Predictions, Proba
 from polylogit_service.schemas.training import Preview
 from tests.calls import refused
 
+API_MANUAL = (Path(__file__).parents[2] / "docs/api.md").read_text()
 CELLS = [
     None,
     "",
@@ -93,7 +95,9 @@ def checked(client, method, route, body, schema):
     if response.is_success:
         return schema.model_validate(response.json())
     assert response.status_code == 422, (route, body, response.text)
-    refused(response)
+    code = response.json()["code"]
+    assert f"`{code}`" in API_MANUAL, f"{code} is not in the manual"
+    refused(response, code)
     return None
 
 

@@ -49,8 +49,15 @@ def test_a_model_outlives_a_restart(tmp_path):
         assert ask(server.client, "/predict_proba", model, X=ROWS["X"]) == before
 
 
-@pytest.mark.parametrize(("route", "cell"), [("/train", "[]"), ("/train", "1e999"), ("/predict", '"word"')])
-def test_a_million_bad_cells_get_a_short_refusal_while_health_answers(tmp_path, route, cell):
+@pytest.mark.parametrize(
+    ("route", "cell", "code"),
+    [
+        ("/train", "[]", "invalid_cell"),
+        ("/train", "1e999", "not_finite"),
+        ("/predict", '"word"', "not_a_number"),
+    ],
+)
+def test_a_million_bad_cells_get_a_short_refusal_while_health_answers(tmp_path, route, cell, code):
     with Server(tmp_path) as server, ThreadPoolExecutor() as threads:
         model = train(server.client, **ROWS)
         ask(server.client, "/score", model, **circle())
@@ -69,7 +76,7 @@ def test_a_million_bad_cells_get_a_short_refusal_while_health_answers(tmp_path, 
         assert not pending.done()
         for process in pools:
             process.resume()
-        refused(pending.result())
+        refused(pending.result(), code)
         assert len(pending.result().content) < 4096
 
 
@@ -80,7 +87,7 @@ def test_hanging_up_ends_the_fit_and_frees_its_place(tmp_path):
             url = f"/train?{httpx.QueryParams({**options, 'target': 'label'})}"
             connection.request("POST", url, as_csv(ROWS), CSV)
             [fitter] = wait_until(lambda: children(server))
-            refused(server.client.post("/train", json=ROWS), 429)
+            refused(server.client.post("/train", json=ROWS), "queue_full", 429)
         wait_until(lambda: not fitter.is_running() and not any(server.temporary.iterdir()))
         wait_until(lambda: server.client.post("/train", json=ROWS).status_code == 201)
         assert len(ok(server.client.get("/models"))["models"]) == 1
@@ -90,7 +97,7 @@ def test_a_killed_fit_fails_alone(tmp_path):
     with Server(tmp_path) as server, ThreadPoolExecutor() as threads:
         pending = threads.submit(server.client.post, "/train", json=endless_fit())
         wait_until(lambda: children(server))[0].kill()
-        refused(pending.result(), 503, "worker_lost")
+        refused(pending.result(), "worker_lost", 503)
         train(server.client, **ROWS)
 
 
@@ -103,7 +110,7 @@ def test_sigterm_mid_fit_answers_and_exits_cleanly(tmp_path, workers):
         family = children(server)
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(10) == 0
-        refused(pending.result(), 503, "shutting_down")
+        refused(pending.result(), "shutting_down", 503)
         wait_until(lambda: all(map(is_gone, family)))
         server.client.close()
         server.start()
@@ -160,8 +167,8 @@ def test_a_full_disk_gets_a_507_and_harms_nothing(tmp_path):
         process = psutil.Process(server.process.pid)
         usual = process.rlimit(resource.RLIMIT_FSIZE)
         process.rlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))  # writes now fail part of the way through
-        refused(server.client.post("/train", json=ROWS), 507)
-        refused(server.client.post("/train?target=label", files={"file": as_csv(ROWS)}), 507)
+        refused(server.client.post("/train", json=ROWS), "store_full", 507)
+        refused(server.client.post("/train?target=label", files={"file": as_csv(ROWS)}), "disk_full", 507)
         assert ask(server.client, "/predict", model, X=[[0, 0]])["predictions"] == [1]
         process.rlimit(resource.RLIMIT_FSIZE, usual)
         train(server.client, **ROWS)
@@ -193,7 +200,8 @@ def test_logs_are_json_and_hold_no_key_or_row_value(tmp_path):
         )
         params = {"model_id": model["model_id"]}
         assert "secret" in refused(
-            client.post("/predict", params=params, content="n,kind\nsecret-cell,a\n", headers=CSV)
+            client.post("/predict", params=params, content="n,kind\nsecret-cell,a\n", headers=CSV),
+            "not_a_number",
         )
         ok(
             client.get(
@@ -202,11 +210,12 @@ def test_logs_are_json_and_hold_no_key_or_row_value(tmp_path):
                 headers={"X-Request-ID": "mine"},
             )
         )
-        refused(client.get("/models", headers={"Authorization": "Bearer secret-guess"}), 401)
+        refused(client.get("/models", headers={"Authorization": "Bearer secret-guess"}), "unauthorized", 401)
         refused(
             client.post(
                 "/train", content="secret", headers={"Content-Type": "multipart/form-data; boundary=b"}
-            )
+            ),
+            "invalid_form",
         )
     log = server.log.read_text()
     assert "secret" not in log
@@ -218,7 +227,7 @@ def test_ready_follows_the_store(make_client, tmp_path):
     client = make_client()
     ok(client.get("/ready"))
     (tmp_path / "models").rename(tmp_path / "away")
-    refused(client.get("/ready"), 503)
+    refused(client.get("/ready"), "store_unavailable", 503)
     ok(client.get("/health"))
 
 

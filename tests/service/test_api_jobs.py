@@ -22,18 +22,18 @@ def test_a_job_ends_with_a_model(client):
     assert (job["status"], job["progress"], job["error"]) == ("succeeded", 1, None)
     assert ok(client.get(response.headers["Location"])) == job
     assert ask(client, "/predict", job, X=[[0, 0]])["predictions"] == [1]
-    refused(client.delete(response.headers["Location"]), 409)
+    refused(client.delete(response.headers["Location"]), "job_finished", 409)
 
 
 def test_a_job_fails_as_training_would(client):
     body = {**ROWS, "y": [1] * 200}
     job = finished(client, client.post("/jobs", json=body))
     assert (job["status"], job["model_id"]) == ("failed", None)
-    assert job["error"]["detail"] == refused(client.post("/train", json=body))
+    assert job["error"]["detail"] == refused(client.post("/train", json=body), "one_class")
 
 
 def test_an_unknown_job_is_not_found(client):
-    refused(client.get("/jobs/nothing"), 404, "job_not_found")
+    refused(client.get("/jobs/nothing"), "job_not_found", 404)
 
 
 def test_a_full_queue_refuses_until_a_job_is_cancelled(make_client):
@@ -43,7 +43,7 @@ def test_a_full_queue_refuses_until_a_job_is_cancelled(make_client):
     reaches(client, running, "running")
     assert ok(client.get(f"/jobs/{queued['job_id']}"))["status"] == "queued"
     for route in ("/train", "/jobs", "/preview"):
-        refused(response := client.post(route, json=ROWS), 429, "queue_full")
+        refused(response := client.post(route, json=ROWS), "queue_full", 429)
         assert int(response.headers["Retry-After"]) > 0
     assert ask(client, "/score", model, **ROWS)["metrics"]["accuracy"] > 0.9  # another pool does this
     for job in (queued, running):
@@ -65,8 +65,10 @@ def test_a_data_set_trains_like_an_upload(make_client, tmp_path):
     uploaded, *streamed = (ask(client, "/predict_proba", m, X=[[1, 0.5]])["probabilities"][0] for m in models)
     assert streamed == [approx(uploaded, abs=1e-8)] * 2
     assert client.post("/train", json=body | {"dataset": "../outside.csv"}).status_code in (404, 422)
-    refused(client.post("/train", json=body | {"X": ROWS["X"]}))
+    refused(client.post("/train", json=body | {"X": ROWS["X"]}), "no_rows")
 
 
 def test_data_sets_need_a_data_root(client):
-    assert "--data-root" in refused(client.post("/train", json={"dataset": "a.csv", "target": "label"}))
+    assert "--data-root" in refused(
+        client.post("/train", json={"dataset": "a.csv", "target": "label"}), "no_data_root"
+    )

@@ -25,7 +25,7 @@ def test_a_large_body_gets_the_reply_of_a_small_one(client, route, body):
     small, large = client.post(route, json=body), client.post(route, content=padded(body))
     assert (large.status_code, large.headers["Content-Type"]) == (200, small.headers["Content-Type"])
     assert large.content == small.content
-    refused(client.post(route, content=padded(body | {"model_id": "absent"})), 404, "model_not_found")
+    refused(client.post(route, content=padded(body | {"model_id": "absent"})), "model_not_found", 404)
 
 
 def test_the_rows_of_a_large_body_never_enter_the_server_process(make_client, monkeypatch):

@@ -30,10 +30,12 @@ def client(tmp_path_factory):
 def test_bodies_are_limited_whether_or_not_they_state_their_length(client):
     table = as_csv(circle(600))
     for content in (table, iter([table[:9000], table[9000:]])):
-        assert "20,000" in refused(client.post("/train?target=label", content=content, headers=CSV), 413)
-    assert "20,000" in refused(client.post("/train?target=label", files={"file": table}), 413)
+        assert "20,000" in refused(
+            client.post("/train?target=label", content=content, headers=CSV), "too_large", 413
+        )
+    assert "20,000" in refused(client.post("/train?target=label", files={"file": table}), "too_large", 413)
     for content in (b" " * 30_001, iter([b" " * 16_000] * 2)):
-        assert "30,000" in refused(client.post("/predict", content=content), 413)
+        assert "30,000" in refused(client.post("/predict", content=content), "too_large", 413)
 
 
 def test_a_file_of_exactly_the_limit_is_taken(client):
@@ -42,28 +44,30 @@ def test_a_file_of_exactly_the_limit_is_taken(client):
 
 
 def test_form_fields_are_limited(make_client):
-    refused(make_client().post("/train", files={"data": as_csv(ROWS) * 200}), 413)
+    refused(make_client().post("/train", files={"data": as_csv(ROWS) * 200}), "too_large", 413)
 
 
 def test_parquet_is_limited_by_its_unpacked_size(client):
     packed = pd.DataFrame({"a": [0.0] * 100_000, "label": 1}).to_parquet()
     assert len(packed) < 20_000
-    assert "1,000,000" in refused(client.post("/train?target=label", files={"file": packed}))
+    assert "1,000,000" in refused(
+        client.post("/train?target=label", files={"file": packed}), "file_too_large"
+    )
 
 
 @pytest.mark.parametrize(
-    ("body", "limit"),
+    ("body", "code", "limit"),
     [
-        ({"X": column(range(10)), "y": [0, 1] * 5, "degree": 13}, "12"),
-        ({**circle(20), "degree": 9}, "50"),
-        ({"X": column(range(60)), "y": list("abcdef") * 10}, "5"),
-        ({"X": circle(50)["X"], "y": list("abcde") * 10, "degree": 6}, "100"),
-        ({**ROWS, "degree": 7}, "5,000"),
+        ({"X": column(range(10)), "y": [0, 1] * 5, "degree": 13}, "degree_too_high", "12"),
+        ({**circle(20), "degree": 9}, "too_many_terms", "50"),
+        ({"X": column(range(60)), "y": list("abcdef") * 10}, "too_many_classes", "5"),
+        ({"X": circle(50)["X"], "y": list("abcde") * 10, "degree": 6}, "too_many_terms", "100"),
+        ({**ROWS, "degree": 7}, "too_many_terms", "5,000"),
     ],
     ids=["degree", "terms", "classes", "coefficients", "cells"],
 )
-def test_the_size_of_a_model_is_limited(client, body, limit):
-    assert limit in refused(client.post("/train", json=body))
+def test_the_size_of_a_model_is_limited(client, body, code, limit):
+    assert limit in refused(client.post("/train", json=body), code)
 
 
 def test_the_size_of_a_reply_is_limited(client):
@@ -77,10 +81,10 @@ def test_the_size_of_a_reply_is_limited(client):
         ("/boundary", {"resolution": 23}, "reply_too_large"),
         ("/boundary", {"resolution": 41}, "resolution_too_high"),
     ]:
-        refused(client.post(route, json={"model_id": model["model_id"], **body}), code=code)
+        refused(client.post(route, json={"model_id": model["model_id"], **body}), code)
 
 
 def test_a_fit_is_limited_in_time(make_client):
     client = make_client(max_fit_seconds=0.5)
-    refused(client.post("/train", json=endless_fit()), code="fit_timed_out")
+    refused(client.post("/train", json=endless_fit()), "fit_timed_out")
     assert ok(client.get("/models"))["models"] == []

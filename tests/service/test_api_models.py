@@ -56,7 +56,7 @@ def test_predictions_follow_the_probabilities_and_the_threshold(client, model):
 def test_a_threshold_on_named_classes_needs_the_positive_one(client):
     model = train(client, X=ROWS["X"], y=[["cat", "dog"][label] for label in ROWS["y"]], **FIXED)
     body = {"model_id": model["model_id"], "X": [[0, 0]], "threshold": 0}
-    assert "positive_class" in refused(client.post("/predict", json=body))
+    assert "positive_class" in refused(client.post("/predict", json=body), "positive_class_needed")
     assert ok(client.post("/predict", json=body | {"positive_class": "cat"}))["predictions"] == ["cat"]
 
 
@@ -136,7 +136,7 @@ def test_a_preview_shows_everything_and_stores_nothing(make_client):
     assert (
         ok(client.post("/preview", json={"X": column("aabb" * 3), "y": [0, 0, 1, 1] * 3}))["boundary"] is None
     )
-    refused(client.post("/train", json={**ROWS, "y": [1] * 200}))
+    refused(client.post("/train", json={**ROWS, "y": [1] * 200}), "one_class")
     assert ok(client.get("/models")) == {"models": [], "next_cursor": None}
 
 
@@ -147,7 +147,7 @@ def test_models_are_listed_newest_first_in_pages(make_client):
     rest = ok(client.get("/models", params={"limit": 2, "cursor": first["next_cursor"]}))
     assert [entry["model_id"] for entry in first["models"] + rest["models"]] == ids[::-1]
     assert rest["next_cursor"] is None
-    refused(client.get("/models", params={"limt": 2}), code="unknown_option")
+    refused(client.get("/models", params={"limt": 2}), "unknown_option")
 
 
 def test_a_damaged_file_fails_that_model_alone(make_client, tmp_path):
@@ -156,7 +156,9 @@ def test_a_damaged_file_fails_that_model_alone(make_client, tmp_path):
     [path] = tmp_path.rglob(f"{broken['model_id']}.joblib")
     path.write_bytes(path.read_bytes()[:-40])
     client = make_client()
-    refused(client.post("/predict", json={"model_id": broken["model_id"], "X": [[0, 0]]}), 409)
+    refused(
+        client.post("/predict", json={"model_id": broken["model_id"], "X": [[0, 0]]}), "damaged_model", 409
+    )
     assert ask(client, "/predict", sound, X=[[0, 0]])["predictions"] == [1]
     assert ["error" in entry for entry in ok(client.get("/models"))["models"]] == [False, True]
     assert client.delete(f"/models/{broken['model_id']}").status_code == 204
@@ -171,17 +173,17 @@ def test_an_alias_is_moved_and_guards_its_model(client):
         }
         assert ask(client, "/predict", {"model_id": "live"}, X=[[0, 0]])["model_id"] == model_id
     assert {"name": "live", "model_id": new} in ok(client.get("/aliases"))["aliases"]
-    refused(client.put(f"/aliases/{old}", json={"model_id": new}), code="invalid_alias")
-    refused(client.delete(f"/models/{new}"), 409)
+    refused(client.put(f"/aliases/{old}", json={"model_id": new}), "invalid_alias")
+    refused(client.delete(f"/models/{new}"), "model_in_use", 409)
     assert client.delete("/aliases/live").status_code == 204
     assert client.delete(f"/models/{new}").status_code == 204
     for name in ("live", new):
-        refused(client.post("/predict", json={"model_id": name, "X": [[0, 0]]}), 404, "model_not_found")
+        refused(client.post("/predict", json={"model_id": name, "X": [[0, 0]]}), "model_not_found", 404)
 
 
 @pytest.mark.parametrize("name", ["../server.log", "/etc", "", "a\0b", "x" * 5000], ids=range(5))
 def test_a_name_never_becomes_a_path(client, name):
-    refused(client.post("/predict", json={"model_id": name, "X": [[0, 0]]}), 404, "model_not_found")
+    refused(client.post("/predict", json={"model_id": name, "X": [[0, 0]]}), "model_not_found", 404)
 
 
 def test_the_export_is_a_download(client, model):
@@ -190,4 +192,4 @@ def test_the_export_is_a_download(client, model):
     response = client.get(f"/models/{model['model_id']}/export?format=onnx")
     onnx.checker.check_model(onnx.load_from_string(response.content))
     assert model["model_id"] in response.headers["Content-Disposition"]
-    refused(client.get(f"/models/{model['model_id']}/export?format=joblib"))
+    refused(client.get(f"/models/{model['model_id']}/export?format=joblib"), "invalid_option")

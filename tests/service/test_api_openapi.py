@@ -64,11 +64,11 @@ def test_the_web_page_loads_nothing_from_elsewhere(client):
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]
     script = re.search(r'src="(web/[\w-]+\.js)"', page.text)[1]
     assert client.get(script).headers["Content-Type"].startswith("text/javascript")
-    refused(client.get("/web/..%2Fsettings.py"), 404)
-    refused(client.get("/web/nothing.js"), 404)
+    refused(client.get("/web/..%2Fsettings.py"), "route_not_found", 404)
+    refused(client.get("/web/nothing.js"), "route_not_found", 404)
 
 
 def test_unknown_routes_and_methods_are_problems_too(client):
-    refused(client.get("/nothing"), 404, "route_not_found")
-    refused(response := client.get("/predict"), 405, "method_not_allowed")
+    refused(client.get("/nothing"), "route_not_found", 404)
+    refused(response := client.get("/predict"), "method_not_allowed", 405)
     assert response.headers["Allow"] == "POST"

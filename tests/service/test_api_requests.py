@@ -57,10 +57,9 @@ def test_every_form_trains_and_scores_alike(client, model, form):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("route", ["/train", "/jobs"])
 def test_no_form_ignores_an_option(client, form, route):
-    refused(client.post(route, **FORMS[form]({"degre": 2})), code="unknown_option")
+    refused(client.post(route, **FORMS[form]({"degre": 2})), "unknown_option")
     refused(
-        client.post(route, **FORMS[form]({"solver": "newton", "learning_rate": 1})),
-        code="option_without_effect",
+        client.post(route, **FORMS[form]({"solver": "newton", "learning_rate": 1})), "option_without_effect"
     )
 
 
@@ -75,7 +74,7 @@ def test_no_form_ignores_an_option(client, form, route):
     ],
 )
 def test_an_option_given_twice_is_refused(client, call):
-    refused(client.post("/train", **call), code="duplicate_option")
+    refused(client.post("/train", **call), "duplicate_option")
 
 
 def test_text_options_hold_lists_maps_numbers_and_booleans(client):
@@ -106,26 +105,28 @@ def test_a_column_may_be_named_like_a_number(client):
     [{"degree": True}, {"degree": "2"}, {"C": "1_0"}, {"exclude": "x0"}, {"fit_intercept": 1}, {"C": -1}],
 )
 def test_a_value_of_the_wrong_kind_is_refused(client, option):
-    assert next(iter(option)) in refused(client.post("/train", json=ROWS | option), code="invalid_option")
+    assert next(iter(option)) in refused(client.post("/train", json=ROWS | option), "invalid_option")
 
 
 def test_options_of_another_form_are_refused(client):
-    refused(client.post("/train", json={**ROWS, "header": True}), code="option_without_effect")
-    refused(
-        client.post("/train?target=label&columns=a", content=TABLE, headers=CSV), code="option_without_effect"
-    )
-    assert "target" in refused(client.post("/train?y=label", content=TABLE, headers=CSV))
+    refused(client.post("/train", json={**ROWS, "header": True}), "option_without_effect")
+    refused(client.post("/train?target=label&columns=a", content=TABLE, headers=CSV), "option_without_effect")
+    assert "target" in refused(client.post("/train?y=label", content=TABLE, headers=CSV), "invalid_option")
 
 
 def test_rows_and_labels_are_never_guessed(client):
-    refused(client.post("/train", content=TABLE, headers=CSV), code="no_labels")
-    refused(client.post("/train", json={**ROWS, "target": "x0"}), code="no_labels")
-    refused(client.post("/train", json={"y": [0, 1]}), code="no_rows")
-    refused(client.post("/train", json={"X": [], "y": []}), code="no_rows")
+    refused(client.post("/train", content=TABLE, headers=CSV), "no_labels")
+    refused(client.post("/train", json={**ROWS, "target": "x0"}), "no_labels")
+    refused(client.post("/train", json={"y": [0, 1]}), "no_rows")
+    refused(client.post("/train", json={"X": [], "y": []}), "no_rows")
 
 
 def test_another_content_type_gets_the_list_of_forms(client):
-    detail = refused(client.post("/train", content=TABLE, headers={"Content-Type": "text/plain"}), 415)
+    detail = refused(
+        client.post("/train", content=TABLE, headers={"Content-Type": "text/plain"}),
+        "unsupported_media_type",
+        415,
+    )
     assert all(form in detail for form in ("application/json", "text/csv", "parquet", "multipart/form-data"))
 
 
@@ -135,25 +136,25 @@ def test_another_content_type_gets_the_list_of_forms(client):
     ids=range(6),
 )
 def test_a_body_that_is_not_a_json_object_is_refused(client, body):
-    refused(client.post("/train", content=body), code="invalid_json")
+    refused(client.post("/train", content=body), "invalid_json")
 
 
 @pytest.mark.parametrize(
-    "body",
+    ("body", "code"),
     [
-        '{"X": [["\\ud800"]]}',
-        '{"X": [{"\\ud800": 1}]}',
-        '{"\\ud800": 1}',
-        '{"X": [[1, 1]], "threshold": NaN}',
+        ('{"X": [["\\ud800"]]}', "invalid_cell"),
+        ('{"X": [{"\\ud800": 1}]}', "invalid_cell"),
+        ('{"\\ud800": 1}', "unknown_option"),
+        ('{"X": [[1, 1]], "threshold": NaN}', "invalid_option"),
     ],
 )
-def test_what_json_cannot_echo_is_still_refused_cleanly(client, model, body):
-    refused(client.post("/predict", content=body, params={"model_id": model["model_id"]}))
+def test_what_json_cannot_echo_is_still_refused_cleanly(client, model, body, code):
+    refused(client.post("/predict", content=body, params={"model_id": model["model_id"]}), code)
 
 
 def test_a_bad_cell_is_placed_but_not_echoed(client, model):
     response = client.post("/predict", json={"model_id": model["model_id"], "X": [[1, 2], [3, ["private"]]]})
-    assert "X[1][1] (row 2)" in refused(response, code="invalid_cell")
+    assert "X[1][1] (row 2)" in refused(response, "invalid_cell")
     assert response.json()["errors"][0]["location"] == "X[1][1] (row 2)"
     assert "private" not in response.text
 
@@ -161,10 +162,9 @@ def test_a_bad_cell_is_placed_but_not_echoed(client, model):
 def test_a_form_that_is_cut_short_is_refused(client):
     request = client.build_request("POST", "/train", data={"target": "label"}, files={"file": TABLE})
     headers = {"Content-Type": request.headers["Content-Type"]}
-    refused(client.post("/train", content=request.read()[:-500], headers=headers), code="invalid_form")
+    refused(client.post("/train", content=request.read()[:-500], headers=headers), "invalid_form")
     refused(
-        client.post("/train", content=TABLE, headers={"Content-Type": "multipart/form-data"}),
-        code="invalid_form",
+        client.post("/train", content=TABLE, headers={"Content-Type": "multipart/form-data"}), "invalid_form"
     )
 
 
@@ -176,7 +176,9 @@ def test_text_is_utf8_unless_the_request_names_a_charset(client):
         {"files": {"file": ("t", table, kind)}},
     ):
         assert ok(client.post("/train", params=params, **call), 201)["features"][0]["name"] == "größe"
-    assert "UTF-8" in refused(client.post("/train", params=params, content=table, headers=CSV))
+    assert "UTF-8" in refused(
+        client.post("/train", params=params, content=table, headers=CSV), "invalid_encoding"
+    )
 
 
 @pytest.mark.parametrize(
@@ -212,7 +214,9 @@ def test_every_spelling_of_missing_is_the_same(client, model):
 
 
 def test_a_boolean_is_not_a_number(client, model):
-    assert "'a'" in refused(client.post("/predict", json={"model_id": model["model_id"], "X": [[True, 1]]}))
+    assert "'a'" in refused(
+        client.post("/predict", json={"model_id": model["model_id"], "X": [[True, 1]]}), "not_a_number"
+    )
 
 
 def test_named_columns_match_loosely_and_must_be_there(client, model):
@@ -223,6 +227,4 @@ def test_named_columns_match_loosely_and_must_be_there(client, model):
     expected = ask(client, "/predict_proba", model, X=[[1, 2], [0, 0]])["probabilities"]
     assert reply["probabilities"] == [approx(row, abs=1e-15) for row in expected]
     assert "3" in " ".join(warnings(reply).values())  # the blank line
-    assert "'b'" in refused(
-        client.post("/predict", json={"X": [{"a": 1}]}, params=params), code="missing_column"
-    )
+    assert "'b'" in refused(client.post("/predict", json={"X": [{"a": 1}]}, params=params), "missing_column")

@@ -254,8 +254,8 @@ def test_served_from_a_folder_on_dask(root, rows, expected, cluster, tmp_path):
 
     with Server(tmp_path, data_root=root, dask=cluster.scheduler.address) as server:
         check_served_fit(server.client, rows, expected)
-        refused(server.client.post("/train", json={"dataset": "../x", "target": "y"}), 422, "invalid_dataset")
-        refused(server.client.post("/train", json={"dataset": "x", "target": "y"}), 404, "dataset_not_found")
+        refused(server.client.post("/train", json={"dataset": "../x", "target": "y"}), "invalid_dataset")
+        refused(server.client.post("/train", json={"dataset": "x", "target": "y"}), "dataset_not_found", 404)
 
         endless = {name: value for name, value in endless_fit().items() if name not in ("X", "y")}
         clients = set(cluster.cluster.scheduler.clients)

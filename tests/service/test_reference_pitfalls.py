@@ -47,7 +47,9 @@ def test_an_enormous_value_gives_finite_probabilities_and_a_warning(client):
 
 
 def test_millions_of_terms_are_refused_with_the_degree_that_fits(client, real_data):
-    detail = refused(upload(client, "/train", real_data / "sonar.csv", target="x60", degree=5))
+    detail = refused(
+        upload(client, "/train", real_data / "sonar.csv", target="x60", degree=5), "too_many_terms"
+    )
     assert "highest degree that fits is 2" in detail
 
 
@@ -76,15 +78,15 @@ def test_a_class_of_one_row_is_named(client):
 
 
 @pytest.mark.parametrize(
-    ("y", "words"),
+    ("y", "code", "words"),
     [
-        ([1] * 202, "one class"),
-        ([row / 4 for row in range(202)], "measure"),
-        (list(range(101)) * 2, "measure"),
+        ([1] * 202, "one_class", "one class"),
+        ([row / 4 for row in range(202)], "continuous_target", "measure"),
+        (list(range(101)) * 2, "too_many_classes", "measure"),
     ],
 )
-def test_labels_that_are_not_classes_are_refused(client, y, words):
-    assert words in refused(client.post("/train", json={"X": column(range(202)), "y": y}))
+def test_labels_that_are_not_classes_are_refused(client, y, code, words):
+    assert words in refused(client.post("/train", json={"X": column(range(202)), "y": y}), code)
 
 
 def test_digits_in_strings_stay_strings(client):
@@ -120,16 +122,16 @@ def test_the_order_of_keys_does_not_matter(client):
 
 
 @pytest.mark.parametrize(
-    ("body", "places"),
+    ("body", "code", "places"),
     [
-        ('{"X": [[1], [1e999], [2]], "y": [0, 1, 0]}', ["row 2", "x0"]),
-        ('{"X": [[1, 2], [3]], "y": [0, 1]}', ["X[1]"]),
-        ('{"X": [[1], [2], [3]], "y": [0, 1]}', ["y", "2", "3"]),
-        ('{"X": [[1], [2]], "y": [0, 1], "dgree": 2}', ["dgree", "degree"]),
+        ('{"X": [[1], [1e999], [2]], "y": [0, 1, 0]}', "not_finite", ["row 2", "x0"]),
+        ('{"X": [[1, 2], [3]], "y": [0, 1]}', "ragged_rows", ["X[1]"]),
+        ('{"X": [[1], [2], [3]], "y": [0, 1]}', "length_mismatch", ["y", "2", "3"]),
+        ('{"X": [[1], [2]], "y": [0, 1], "dgree": 2}', "unknown_option", ["dgree", "degree"]),
     ],
 )
-def test_a_refusal_names_the_place(client, body, places):
-    detail = refused(client.post("/train", content=body)).lower()
+def test_a_refusal_names_the_place(client, body, code, places):
+    detail = refused(client.post("/train", content=body), code).lower()
     assert all(place.lower() in detail for place in places), detail
 
 
@@ -156,7 +158,10 @@ def test_the_search_offers_gradient_descent_no_penalty_that_would_make_it_diverg
 
 def test_unknown_labels_are_shown_beside_the_known(client, real_data):
     model = ok(upload(client, "/train", real_data / "adult_train_head.csv", target="x14", degree=1, C=1), 201)
-    detail = refused(upload(client, "/score", real_data / "adult_test_head.csv", model_id=model["model_id"]))
+    detail = refused(
+        upload(client, "/score", real_data / "adult_test_head.csv", model_id=model["model_id"]),
+        "unknown_label",
+    )
     assert "<=50K." in detail
     assert "'<=50K'" in detail
 
