@@ -14,7 +14,7 @@ from polylogit_service.api.direct import with_shortcuts
 from polylogit_service.api.edge import Edge
 from polylogit_service.api.metrics import Metrics
 from polylogit_service.api.service import Service
-from polylogit_service.jobs import Jobs, Pool
+from polylogit_service.jobs import Jobs, serving_pool, training_pool
 from polylogit_service.settings import Settings
 from polylogit_service.store import open_store
 
@@ -37,21 +37,8 @@ class App(FastAPI):
 
 def create_app(settings: Settings) -> FastAPI:
     store = open_store(settings.store, cache_bytes=settings.cache_bytes)
-    fitting = Pool(
-        size=settings.training_processes,
-        queue_size=settings.training_queue,
-        threads=settings.training_threads,
-        time_limit=settings.max_fit_seconds,
-        idle_limit=settings.idle_seconds,
-    )
-    serving = Pool(
-        size=settings.serving_processes,
-        queue_size=settings.serving_queue,
-        threads=1,
-        time_limit=settings.max_serving_seconds,
-        idle_limit=settings.idle_seconds,
-    )
-    jobs = Jobs(store, fitting, keep_for=settings.job_ttl_seconds)
+    serving = serving_pool(settings)
+    jobs = Jobs(store, training_pool(settings), keep_for=settings.job_ttl_seconds)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 from polylogit.errors import InvalidInput
 from polylogit_service.allocator import reuse_freed_memory
 from polylogit_service.api.access import is_loopback
+from polylogit_service.jobs import guard_memory
 from polylogit_service.logs import log_config
 from polylogit_service.settings import Settings
 from polylogit_service.store import open_store
@@ -58,6 +59,7 @@ def serve(settings: Settings) -> None:
     # After draining, uvicorn raises the signal again. Being asked to stop is not a failure, and a usual
     # exit would wait for every thread that is stuck on a bucket.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    guard_memory(settings)
     if settings.workers == 1:
         uvicorn.Server(config).run()
         return

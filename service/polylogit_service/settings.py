@@ -1,6 +1,5 @@
 """What an operator can choose. Each field is also read from a POLYLOGIT_* variable."""
 
-import os
 from dataclasses import fields
 from typing import Literal
 
@@ -10,7 +9,6 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from polylogit.limits import Limits
 
 MIB = 2**20
-_CORES = os.cpu_count() or 1
 
 
 class Settings(BaseSettings):
@@ -33,10 +31,11 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
     access_log: bool = False
 
+    memory_bytes: PositiveInt | None = None  # the container's limit
     cache_bytes: PositiveInt = 256 * MIB
     job_ttl_seconds: PositiveFloat = 24 * 3600
     training_processes: PositiveInt = 2
-    training_threads: PositiveInt = min(max(_CORES // 2, 1), 4)
+    training_threads: PositiveInt | None = None  # half the cores, 1 to 4
     training_queue: NonNegativeInt = 32
     serving_processes: PositiveInt = 2
     serving_queue: NonNegativeInt = 256

@@ -2,52 +2,63 @@
 
 import os
 import pickle
+import resource
 import signal
 import socket
-import struct
 import sys
 import threading
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from io import BufferedIOBase
+from typing import Any
 
 from polylogit.errors import PolylogitError
 from polylogit_service.allocator import reuse_freed_memory
 from polylogit_service.errors import WorkerLost, disk_full, is_no_room
 
-LENGTH = struct.Struct("!Q")
 
-
-def frame(message: object) -> bytes:
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    return LENGTH.pack(len(body)) + body
+def send(message: object, outgoing: BufferedIOBase) -> None:
+    """Straight to the socket, so that neither side holds a large reply twice."""
+    pickle.dump(message, outgoing, pickle.HIGHEST_PROTOCOL)
+    outgoing.flush()
 
 
 def main() -> None:
+    descriptor, memory_limit = map(int, sys.argv[1:])
     for stop in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C and systemd signal us too, but the server decides
         signal.signal(stop, signal.SIG_IGN)
     reuse_freed_memory()
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    with socket.socket(fileno=int(sys.argv[1])) as channel, channel.makefile("rb") as incoming:
-        while header := incoming.read(LENGTH.size):
-            channel.sendall(_run(incoming.read(*LENGTH.unpack(header)), channel))
+    if memory_limit:
+        with suppress(ValueError):  # the system's own limit is lower
+            resource.setrlimit(resource.RLIMIT_DATA, (memory_limit, memory_limit))
+    with socket.socket(fileno=descriptor) as channel, suppress(EOFError, ConnectionError):
+        incoming, outgoing = channel.makefile("rb"), channel.makefile("wb")
+        while True:
+            send(_run(*pickle.load(incoming), outgoing=outgoing), outgoing)
 
 
-def _run(request: bytes, channel: socket.socket) -> bytes:
+def _run(work: Callable[..., Any], cpu_seconds: float, *, outgoing: BufferedIOBase) -> tuple[str, Any]:
     def progress(stage: str, fraction: float) -> None:
-        channel.sendall(frame(("progress", (stage, float(fraction)))))
+        send(("progress", (stage, float(fraction))), outgoing)
 
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # its signal ends the process, even inside a library
     try:
-        return frame(("result", pickle.loads(request)(progress=progress)))
+        return "result", work(progress=progress)
     except PolylogitError as error:
-        return frame(("error", error))
+        return "error", error
     except MemoryError:
-        return frame(("error", out_of_memory()))
+        return "error", out_of_memory()
     except Exception as error:
         if is_no_room(error):
-            return frame(("error", disk_full()))
+            return "error", disk_full()
         # This goes to the log, so it leaves out the error's message, which may quote a row.
         fault = RuntimeError(f"{type(error).__name__} in a pool process")
         fault.add_note("".join([*traceback.format_tb(error.__traceback__), type(error).__name__]))
-        return frame(("error", fault))
+        return "error", fault
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def out_of_memory() -> WorkerLost:

@@ -10,7 +10,7 @@ from polylogit.errors import PolylogitError
 from polylogit.model import Model
 from polylogit_service.errors import StoreUnavailable
 from polylogit_service.jobs.pool import Pool, Work
-from polylogit_service.store import Failure, JobRecord, Store, in_store_thread
+from polylogit_service.store import JobError, JobRecord, Store, in_store_thread
 
 logger = logging.getLogger(__name__)
 
@@ -18,16 +18,16 @@ logger = logging.getLogger(__name__)
 _TICK = 0.5
 _HEARTBEAT = 2.0
 
-_INTERNAL = Failure("internal_error", "Training failed unexpectedly; the server's log has the details.")
+_INTERNAL = JobError("internal_error", "Training failed unexpectedly; the server's log has the details.")
 
 
-class Job:
+class RunningJob:
     """`record` is the owner's view, which is ahead of the store's."""
 
     def __init__(self, store: Store, pool: Pool, work: Work[Model]) -> None:
         self.record = JobRecord()
         self._store = store
-        self.fit = pool.submit(work, self._on_progress)
+        self.fit = pool.submit(work, self._on_progress, in_turn=True)
 
     async def see_through(self, upload: ExitStack) -> None:
         with upload:
@@ -53,7 +53,7 @@ class Job:
         try:
             stored = await in_store_thread(self._store.save, self.fit.result())
         except PolylogitError as error:
-            return replace(self.record, status="failed", error=Failure.of(error))
+            return replace(self.record, status="failed", error=JobError.of(error))
         except Exception:
             logger.exception("Job %s failed", self.record.job_id)
             return replace(self.record, status="failed", error=_INTERNAL)

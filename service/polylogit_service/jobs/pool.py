@@ -1,11 +1,15 @@
 """A bounded pool of processes with a bounded queue. Ending one piece of work never touches another."""
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
 from polylogit_service.errors import FitTimedOut, QueueFull, ShuttingDown, WorkerLost
-from polylogit_service.jobs.process import Process
+from polylogit_service.jobs.memory import usable_memory
+from polylogit_service.jobs.process import CpuTimeSpent, Process
+from polylogit_service.jobs.slots import Slots, size_of
+from polylogit_service.settings import Settings
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -18,16 +22,30 @@ class Work(Protocol[T_co]):
 
 
 class Pool:
-    """Processes start on first need, get `threads` BLAS threads, and end when idle for `idle_limit`."""
+    """Processes start on first need, get `threads` BLAS threads, and end when idle for `idle_limit`.
+
+    While all `size` are busy, one more takes work that looks small. If that needs over `express_limit`
+    seconds of CPU time after all, it is ended and starts again in its turn, so work must be repeatable.
+    """
 
     def __init__(
-        self, *, size: int, queue_size: int, threads: int, time_limit: float, idle_limit: float
+        self,
+        *,
+        size: int,
+        queue_size: int,
+        threads: int,
+        time_limit: float,
+        idle_limit: float,
+        express_limit: float = 1,
+        memory_limit: int | None = None,
     ) -> None:
         self._capacity = size + queue_size
         self._threads = threads
         self._time_limit = time_limit
         self._idle_limit = idle_limit
-        self._slots = asyncio.Semaphore(size)
+        self._express_limit = express_limit
+        self._memory_limit = memory_limit
+        self._slots = Slots(size)
         self._admitted: set[asyncio.Task[Any]] = set()
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._busy: set[Process] = set()
@@ -50,11 +68,18 @@ class Pool:
             )
 
     def submit(
-        self, work: Work[T], progress: Callable[[str, float], None] = lambda stage, fraction: None
+        self,
+        work: Work[T],
+        progress: Callable[[str, float], None] = lambda stage, fraction: None,
+        *,
+        in_turn: bool = False,
     ) -> asyncio.Task[T]:
-        """Queue the work. Cancelling the task, or a task that awaits it, kills its process."""
+        """Queue the work. Cancelling the task, or a task that awaits it, kills its process.
+
+        Work that is `in_turn` overtakes nothing, however small it looks.
+        """
         self.check_room()
-        task = asyncio.create_task(self._run(work, progress))
+        task = asyncio.create_task(self._run(work, math.inf if in_turn else size_of(work), progress))
         self._admitted.add(task)
         task.add_done_callback(self._admitted.discard)
         return task
@@ -67,22 +92,27 @@ class Pool:
         if self._admitted:
             await asyncio.wait(self._admitted)
         while self._idle:
-            await _release(self._wake())
+            await self._wake().release()
 
-    async def _run(self, work: Work[T], progress: Callable[[str, float], None]) -> T:
-        async with self._slots:
-            process = self._take()
-            self._busy.add(process)
-            try:
-                progress("starting", 0.0)
-                kind, value = await self._within_limit(process, work, progress)
-            except BaseException:
-                await _release(process)
-                raise
-            finally:
-                self._busy.remove(process)
-            loop = asyncio.get_running_loop()
-            self._idle[process] = loop.call_later(self._idle_limit, self._retire, process)
+    async def _run(self, work: Work[T], size: float, progress: Callable[[str, float], None]) -> T:
+        try:
+            async with self._slots.take(size) as is_express:
+                return await self._attempt(work, self._express_limit if is_express else 0, progress)
+        except CpuTimeSpent:
+            return await self._run(work, math.inf, progress)
+
+    async def _attempt(self, work: Work[T], cpu_seconds: float, progress: Callable[[str, float], None]) -> T:
+        process = self._take()
+        self._busy.add(process)
+        try:
+            progress("starting", 0.0)
+            kind, value = await self._within_limit(process.run(work, cpu_seconds, progress))
+        except BaseException:
+            await process.release()
+            raise
+        finally:
+            self._busy.remove(process)
+        self._idle[process] = asyncio.get_running_loop().call_later(self._idle_limit, self._retire, process)
         if kind == "error":
             raise value
         result: T = value
@@ -93,8 +123,8 @@ class Pool:
         while self._idle:
             if (process := self._wake()).alive:
                 return process
-            _release(process)
-        return Process(self._threads)
+            process.release()
+        return Process(self._threads, self._memory_limit)
 
     def _wake(self) -> Process:
         """The process that was used last, so that spare ones run out their time."""
@@ -104,14 +134,12 @@ class Pool:
 
     def _retire(self, process: Process) -> None:
         del self._idle[process]
-        _release(process)
+        process.release()
 
-    async def _within_limit(
-        self, process: Process, work: Work[T], progress: Callable[[str, float], None]
-    ) -> tuple[str, Any]:
+    async def _within_limit(self, outcome: Awaitable[T]) -> T:
         try:
             async with asyncio.timeout(self._time_limit):
-                return await process.run(work, progress)
+                return await outcome
         except TimeoutError:
             raise FitTimedOut(
                 "fit_timed_out",
@@ -127,7 +155,32 @@ class Pool:
             raise ShuttingDown("shutting_down", "The server is shutting down; send the request again.")
 
 
-def _release(process: Process) -> asyncio.Future[None]:
-    process.kill()
-    # In a thread, because a process that holds gigabytes takes a while to go.
-    return asyncio.shield(asyncio.get_running_loop().run_in_executor(None, process.release))
+def training_pool(settings: Settings) -> Pool:
+    return Pool(
+        size=settings.training_processes,
+        queue_size=settings.training_queue,
+        threads=settings.training_threads or min(max(_cores() // 2, 1), 4),
+        time_limit=settings.max_fit_seconds,
+        idle_limit=settings.idle_seconds,
+        express_limit=10,
+        memory_limit=usable_memory(settings),
+    )
+
+
+def serving_pool(settings: Settings) -> Pool:
+    return Pool(
+        size=settings.serving_processes,
+        queue_size=settings.serving_queue,
+        threads=1,
+        time_limit=settings.max_serving_seconds,
+        idle_limit=settings.idle_seconds,
+        express_limit=2,
+        memory_limit=usable_memory(settings),
+    )
+
+
+def _cores() -> int:
+    """Those that this process's affinity and its container's quota leave it."""
+    import joblib
+
+    return int(joblib.cpu_count())

@@ -3,31 +3,37 @@
 import asyncio
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from polylogit_service.jobs.child import LENGTH, frame, out_of_memory
+from polylogit_service.jobs.child import out_of_memory, send
 
-_PROGRAM = "from polylogit_service.jobs.child import main; main()"
+PROGRAM = "from polylogit_service.jobs.child import main; main()"
 _THREAD_CAPS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _NICENESS = 10  # predictions come first, yet a busy server still leaves a fit a tenth of a core
+
+
+class CpuTimeSpent(Exception):
+    """The work used up the CPU time that it was given, and its process is gone."""
 
 
 class Process:
     """A plain subprocess: multiprocessing would add a tracker process and import the server's main again."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, memory_limit: int | None) -> None:
         self._channel, theirs = socket.socketpair()
-        self._channel.setblocking(False)
+        self._thread = ThreadPoolExecutor(1, "pool")  # does all that blocks, one thing after another
         environment = os.environ | dict.fromkeys(_THREAD_CAPS, str(threads))
         with theirs:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _PROGRAM, str(theirs.fileno())],
+                [sys.executable, "-P", "-c", PROGRAM, str(theirs.fileno()), str(memory_limit or 0)],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env=environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -41,31 +47,41 @@ class Process:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    async def run(self, work: object, progress: Callable[[str, float], None]) -> tuple[str, Any]:
-        """What came of the work: `("result", value)` or `("error", exception)`."""
-        try:
-            await asyncio.get_running_loop().sock_sendall(self._channel, frame(work))
-            while True:
-                kind, value = pickle.loads(await self._read(*LENGTH.unpack(await self._read(LENGTH.size))))
-                if kind != "progress":
-                    return kind, value
-                progress(*value)
-        except ConnectionError:
-            raise out_of_memory() from None
+    async def run(
+        self, work: object, cpu_seconds: float, progress: Callable[[str, float], None]
+    ) -> tuple[str, Any]:
+        """What came of the work: `("result", value)` or `("error", exception)`. 0 seconds is no limit."""
+        loop = asyncio.get_running_loop()
+
+        def report(stage: str, fraction: float) -> None:
+            loop.call_soon_threadsafe(progress, stage, fraction)
+
+        return await loop.run_in_executor(self._thread, self._converse, (work, cpu_seconds), report)
 
     def kill(self) -> None:
         self._child.kill()
 
-    def release(self) -> None:
-        """Kill the process and wait until it is gone. This blocks."""
-        with self._child, self._channel:
-            self._child.kill()
+    def release(self) -> asyncio.Future[None]:
+        """Kill the process. One that holds gigabytes takes a while to go, which the result waits for."""
+        self.kill()
+        gone = asyncio.wrap_future(self._thread.submit(self._reap))
+        self._thread.shutdown(wait=False)
+        return asyncio.shield(gone)
 
-    async def _read(self, size: int) -> bytearray:
-        data = bytearray()
-        while len(data) < size:
-            chunk = await asyncio.get_running_loop().sock_recv(self._channel, size - len(data))
-            if not chunk:
-                raise ConnectionResetError
-            data += chunk
-        return data
+    def _converse(self, request: object, report: Callable[[str, float], None]) -> tuple[str, Any]:
+        try:
+            with self._channel.makefile("wb") as outgoing:
+                send(request, outgoing)
+            with self._channel.makefile("rb") as incoming:
+                while True:
+                    kind, value = pickle.load(incoming)
+                    if kind != "progress":
+                        return kind, value
+                    report(*value)
+        except (ConnectionError, EOFError, pickle.UnpicklingError):
+            self.kill()
+            raise (CpuTimeSpent() if self._child.wait() == -signal.SIGPROF else out_of_memory()) from None
+
+    def _reap(self) -> None:
+        with self._child, self._channel:
+            self._child.wait()

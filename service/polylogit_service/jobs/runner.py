@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from polylogit.model import Model
 from polylogit_service.errors import Conflict, StoreUnavailable
-from polylogit_service.jobs.job import Job, unsave
+from polylogit_service.jobs.job import RunningJob, unsave
 from polylogit_service.jobs.pool import Pool, Work
 from polylogit_service.jobs.spool import Spool, sweep_spools
 from polylogit_service.store import JobRecord, Store, StoredModel, in_store_thread
@@ -27,7 +27,7 @@ class Jobs:
         self.pool = pool
         self._store = store
         self._keep_for = keep_for
-        self._own: dict[str, Job] = {}
+        self._own: dict[str, RunningJob] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -55,7 +55,7 @@ class Jobs:
 
     async def submit(self, work: Work[Model], spool: Spool | None = None) -> JobRecord:
         """The same without the wait. It returns once every replica can see the job, which takes the spool."""
-        job = Job(self._store, self.pool, work)
+        job = RunningJob(self._store, self.pool, work)
         record = job.record
         try:
             await in_store_thread(self._store.jobs.update, record)

@@ -9,7 +9,7 @@ import orjson
 from polylogit.errors import LimitExceeded, PolylogitError
 from polylogit_service.schemas.base import wire_name
 from polylogit_service.settings import Settings
-from polylogit_service.store import Failure
+from polylogit_service.store import JobError
 
 # Long runs of numbers stay numpy arrays, which `encode` writes without making a Python float of each.
 Reply: TypeAlias = dict[str, Any]
@@ -24,7 +24,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def failure(error: PolylogitError | Failure) -> Reply:
+def failure(error: PolylogitError | JobError) -> Reply:
     return {"code": error.code, "detail": error.message, "errors": plain(error.places)}
 
 

@@ -2,18 +2,18 @@
 
 from polylogit_service.store.aliases import check_alias
 from polylogit_service.store.copying import Copied, copy_store
-from polylogit_service.store.job_records import Failure, JobRecord, Status
+from polylogit_service.store.job_records import JobError, JobRecord, JobStatus
 from polylogit_service.store.model_file import StoredModel
-from polylogit_service.store.models import Page, Unreadable
+from polylogit_service.store.off_loop import in_store_thread
 from polylogit_service.store.store import Store, open_store
-from polylogit_service.store.threads import in_store_thread
+from polylogit_service.store.stored_models import ModelListing, Unreadable
 
 __all__ = [
     "Copied",
-    "Failure",
+    "JobError",
     "JobRecord",
-    "Page",
-    "Status",
+    "JobStatus",
+    "ModelListing",
     "Store",
     "StoredModel",
     "Unreadable",

@@ -8,8 +8,8 @@ from typing import Literal
 from polylogit_service.errors import DamagedModel, NotFound
 from polylogit_service.store import model_file
 from polylogit_service.store.blobs import overlapped
-from polylogit_service.store.models import Models, model_key
 from polylogit_service.store.store import Store
+from polylogit_service.store.stored_models import StoredModels, model_key
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def copy_store(source: Store, destination: Store) -> Copied:
     """Add the source's models and aliases to the destination. Nothing is deleted; jobs are not copied."""
     source.ping()
     aliases = source.aliases()  # read first and written last, so that none arrives before its model
-    ids = list(Models(source.blobs).ids())
+    ids = list(StoredModels(source.blobs).ids())
     results = overlapped(partial(_copy_model, source, destination), ids)
     n_aliases = 0
     for alias, model_id in aliases.items():

@@ -16,23 +16,23 @@ from polylogit_service.errors import NotFound, StoreFull
 from polylogit_service.store.blobs import Blobs
 from polylogit_service.store.ids import age, is_id, new_id
 
-Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+JobStatus: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 MAX_SILENCE = 10.0  # seconds
 
 
 @dataclass(frozen=True)
-class Failure:
+class JobError:
     code: str
     message: str
     places: tuple[Place, ...] = ()
 
     @classmethod
-    def of(cls, error: PolylogitError) -> "Failure":
+    def of(cls, error: PolylogitError) -> "JobError":
         return cls(error.code, error.message, error.places)
 
 
-_OWNER_LOST = Failure("server_lost", "The server that ran this job stopped answering; submit the job again.")
+_OWNER_LOST = JobError("server_lost", "The server that ran this job stopped answering; submit the job again.")
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class JobRecord:
     """`progress` runs from 0 to 1. `updated_at` is in seconds since the epoch."""
 
     job_id: str = field(default_factory=new_id)
-    status: Status = "queued"
+    status: JobStatus = "queued"
     stage: str | None = None
     progress: float = 0.0
     model_id: str | None = None
-    error: Failure | None = None
+    error: JobError | None = None
     updated_at: float = field(default_factory=time.time)
 
     @property
@@ -112,5 +112,5 @@ def _decode(content: bytes) -> JobRecord:
     fields = orjson.loads(content)
     if error := fields["error"]:
         places = tuple(Place(**place) for place in error["places"])
-        fields["error"] = Failure(error["code"], error["message"], places)
+        fields["error"] = JobError(error["code"], error["message"], places)
     return JobRecord(**fields)

@@ -13,7 +13,7 @@ from polylogit_service.store.disk import PARTIAL, DiskBlobs
 from polylogit_service.store.ids import is_id
 from polylogit_service.store.job_records import JobRecords
 from polylogit_service.store.model_file import StoredModel
-from polylogit_service.store.models import Models, Page, no_model
+from polylogit_service.store.stored_models import ModelListing, StoredModels, no_model
 
 DEFAULT_CACHE_BYTES = 256 * 2**20
 
@@ -24,7 +24,7 @@ class Store:
     def __init__(self, blobs: Blobs, cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
         self.blobs = blobs
         self.jobs = JobRecords(blobs)
-        self._models = Models(blobs)
+        self._models = StoredModels(blobs)
         self._aliases = Aliases(blobs)
         self._cache = ModelCache(self.load, cache_bytes)
 
@@ -50,7 +50,7 @@ class Store:
         """Returns once the model is durable."""
         return self._models.save(model)
 
-    def page(self, limit: int, cursor: str | None = None) -> Page:
+    def page(self, limit: int, cursor: str | None = None) -> ModelListing:
         """Up to `limit` models, newest first."""
         return self._models.page(limit, cursor)
 

@@ -48,3 +48,15 @@ def small_fit(progress):
 
 def fill_disk(progress):
     raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def spin(rows, seconds, progress):
+    """Burns CPU time. `rows` only gives the work a size."""
+    until = time.process_time() + seconds
+    while time.process_time() < until:
+        pass
+    return len(rows)
+
+
+def allocate(n_bytes, progress):
+    return len(bytes(n_bytes))

@@ -5,7 +5,7 @@ import pytest
 
 from polylogit.errors import Place
 from polylogit_service.errors import NotFound
-from polylogit_service.store import Failure, JobRecord
+from polylogit_service.store import JobError, JobRecord
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def an_hour_later(monkeypatch):
 
 def test_the_first_outcome_stands(store, other, running):
     assert other.jobs.get(running.job_id).progress == 0.25
-    failure = Failure("bad", "It is bad.", (Place("row 1", "no number"),))
+    failure = JobError("bad", "It is bad.", (Place("row 1", "no number"),))
     store.jobs.finish(replace(running, status="failed", error=failure))
     assert other.jobs.finish(replace(running, status="cancelled")).error == failure
     store.jobs.update(running)

@@ -25,12 +25,12 @@ class Unreadable:
 
 
 @dataclass(frozen=True)
-class Page:
+class ModelListing:
     models: list[StoredModel | Unreadable]
     next_cursor: str | None
 
 
-class Models:
+class StoredModels:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
 
@@ -58,14 +58,14 @@ class Models:
             if name.endswith(_SUFFIX) and is_id(model_id := name.removesuffix(_SUFFIX)):
                 yield model_id
 
-    def page(self, limit: int, cursor: str | None) -> Page:
+    def page(self, limit: int, cursor: str | None) -> ModelListing:
         if cursor and not is_id(cursor):
             raise InvalidInput("invalid_cursor", "cursor must be the next_cursor of an earlier page.")
         ids = list(islice(self.ids(cursor), limit + 1))
         # Only the reading is overlapped: several threads that decode would starve the event loop of the GIL.
         files = zip(ids, overlapped(self._read, ids[:limit]), strict=False)
         entries = [_entry(model_id, file) for model_id, file in files if file is not None]
-        return Page(entries, ids[limit - 1] if len(ids) > limit else None)
+        return ModelListing(entries, ids[limit - 1] if len(ids) > limit else None)
 
     def _read(self, model_id: str) -> bytes | None:
         return self._blobs.read(model_key(model_id))
