@@ -211,6 +211,20 @@ def test_copy_makes_a_store_that_answers_alike(keyed, tmp_path):
     assert run("copy", tmp_path / "absent", tmp_path / "other", expect=1).stderr.startswith("Error: ")
 
 
+def test_copy_moves_an_alias_only_when_told_to(keyed, tmp_path):
+    def churn_in(store):
+        return json.loads(run("models", "churn", "--json", "--store", store).stdout)["model_id"]
+
+    run("train", CIRCLE, "--target", "inside", "--alias", "churn", *FIXED, "--store", tmp_path)
+    live, copy = churn_in(tmp_path), ("copy", keyed.store, tmp_path, "--model", "churn")
+    done = run(*copy)
+    assert done.stdout.startswith("1 models copied")
+    assert "alias churn" in done.stderr
+    assert churn_in(tmp_path) == live
+    assert "Moved the alias churn" in run(*copy, "--move-aliases").stdout
+    assert churn_in(tmp_path) == churn_in(keyed.store) != live
+
+
 def test_serving_loads_nothing_that_only_other_commands_need(tmp_path):
     with Server(tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}) as server:
         imported = {line.rpartition("|")[2].strip() for line in server.log.read_text().splitlines()}

@@ -35,7 +35,7 @@ def churn(service):
 
 
 def test_importing_it_loads_no_server_code():
-    script = "import sys, polylogit_service.client; print(*sys.modules)"
+    script = "import sys; from polylogit_service.client import Client; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"fastapi", "starlette", "uvicorn", "duckdb", "joblib", "matplotlib", "pandas"}
     assert {name.split(".")[1] for name in loaded if name.startswith("polylogit_service.")} == {

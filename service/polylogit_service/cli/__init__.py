@@ -1,36 +1,52 @@
-"""The `polylogit` command."""
+"""The `polylogit` command. It imports only what the chosen command needs, since that is most of its time."""
 
 import sys
-from importlib.metadata import version
+from importlib import import_module
 from typing import Annotated
 
 import typer
-from pydantic import ValidationError
 
 from polylogit.errors import PolylogitError
-from polylogit_service.cli.serve import serve
+from polylogit_service.cli.commands import COMMANDS
+from polylogit_service.cli.flags import declare_flags
 
 
 def _program(show: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """Train, explain and serve polynomial logistic regression."""
     if show:
+        from importlib.metadata import version
+
         typer.echo(f"polylogit {version('polylogit')}")
         raise typer.Exit
 
 
-def main() -> None:
+def _app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(_program)
-    app.command()(serve)
-    if sys.argv[1:2] != ["serve"]:  # the server starts without httpx and Rich, which only these use
-        from polylogit_service.cli import commands
+    chosen = next((argument for argument in arguments if not argument.startswith("-")), None)
+    for name, command in COMMANDS.items():
+        function = _only_listed
+        if name == chosen:
+            function = getattr(import_module(f"polylogit_service.cli.commands.{name}"), name)
+            if command.request:
+                declare_flags(function, command.request, arguments)
+        app.command(name, help=command.summary)(function)
+    return app
 
-        for command in commands.ALL:
-            app.command()(command)
+
+def _only_listed() -> None:
+    """Stands in for a command that was not chosen."""
+
+
+def main() -> None:
     try:
-        app()
+        _app(sys.argv[1:])()
     except (PolylogitError, OSError) as error:
         sys.exit(f"Error: {error}")
-    except ValidationError as error:
+    except ValueError as error:
+        from pydantic import ValidationError
+
+        if not isinstance(error, ValidationError):
+            raise
         first = error.errors()[0]  # the message alone: the input may hold a key
         sys.exit(": ".join(["Error", *map(str, first["loc"][:1]), first["msg"]]))

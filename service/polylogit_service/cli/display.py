@@ -1,20 +1,17 @@
-"""Replies as tables on standard output. Progress and warnings go to standard error."""
+"""Replies as tables on standard output."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 from rich import box
 from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from polylogit.errors import Notice
 from polylogit.report import Metrics
 from polylogit.table.cells import as_text
+from polylogit_service.cli.terminal import print_json, printable, warn
 from polylogit_service.schemas.base import Reply
 from polylogit_service.schemas.models import Alias, DamagedModel, ModelReport, ModelSummary
 from polylogit_service.schemas.prediction import Score
@@ -35,29 +32,7 @@ def show(reply: R, tables: Callable[[R], Iterable[Table]], as_json: bool) -> Non
         print_json(reply.model_dump(mode="json", by_alias=True))
     else:
         Console(width=None if sys.stdout.isatty() else _UNLIMITED).print(*tables(reply))
-        warn(getattr(reply, "warnings", ()))
-
-
-def print_json(document: Any) -> None:
-    print(json.dumps(document))
-
-
-def warn(notices: Iterable[Notice]) -> None:
-    for notice in notices:
-        Console(stderr=True).print(_text(f"Warning: {notice.message}"), style="yellow", soft_wrap=True)
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("starting", total=1)
-        yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
-
-
-def spinner() -> AbstractContextManager[object]:
-    return Console(stderr=True).status("working")
+        warn(notice.message for notice in getattr(reply, "warnings", ()))
 
 
 def report(model: ModelReport) -> Iterator[Table]:
@@ -140,8 +115,8 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
 
 
 def _text(value: Any, numbers: str = ".4f") -> Text:
-    """Never markup or a terminal's control sequence, whatever a name or label holds."""
+    """Never markup, whatever a name or label holds."""
     if isinstance(value, float):
         return Text(format(value, numbers))
     text = "-" if value is None else as_text(value) if isinstance(value, bool) else str(value)
-    return Text(text if text.isprintable() else repr(text))
+    return Text(printable(text))

@@ -6,14 +6,11 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Context, Option
-
-from polylogit_service.schemas.base import Request
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def file_argument(metavar: str, help: str) -> Any:
@@ -40,11 +37,11 @@ RowsFile: TypeAlias = Annotated[Path, file_argument("FILE", "A CSV or Parquet fi
 Output: TypeAlias = Annotated[Path, Option("--output", "-o", dir_okay=False, help="The file to write.")]
 Charset: TypeAlias = Annotated[str | None, Option(help="A CSV file's encoding.", show_default="UTF-8")]
 AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, shaped like the service's reply.")]
-Store: TypeAlias = Annotated[
+StoreFlag: TypeAlias = Annotated[
     str | None,
     Option(help="A folder or s3://bucket/prefix to work on with no server.", show_default="./models"),
 ]
-Url: TypeAlias = Annotated[
+UrlFlag: TypeAlias = Annotated[
     str | None, Option(help="A server to work on instead. Its key is read from POLYLOGIT_API_KEY.")
 ]
 
@@ -52,32 +49,28 @@ Url: TypeAlias = Annotated[
 _NOT_FLAGS = {"model_id", "format", "X", "y", "columns", "dataset"}
 
 
-def with_options_of(schema: type[Request]) -> Callable[[Command], Command]:
-    """Turns a command's `**options` into a flag for each option of the request.
+def declare_flags(command: Callable[..., None], request: str, arguments: list[str]) -> None:
+    """Turns the command's `**options` into a flag for each option of the request.
 
-    Values stay text, and the service's one parser reads them as it reads a form.
+    Schemas are slow to import, so this one is read only if `arguments` go beyond the command's own flags.
     """
+    own = {name: p for name, p in inspect.signature(command).parameters.items() if p.kind != p.VAR_KEYWORD}
+    named = {word.partition("=")[0] for word in arguments if word.startswith("--")}
+    if named - {"--json", *map(_flag, own)}:
+        for name, field in resolve_name(f"polylogit_service.schemas.{request}").model_fields.items():
+            if name not in _NOT_FLAGS:
+                own.setdefault(name, _request_flag(name, field.description))
+    command.__signature__ = inspect.Signature([*own.values()])  # type: ignore[attr-defined]
 
-    def decorate(command: Command) -> Command:
-        own = inspect.signature(command).parameters
-        flags = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=Option(
-                    None,
-                    f"--{name.replace('_', '-')}",
-                    metavar="VALUE",
-                    help=field.description,
-                    rich_help_panel="Options of the request (repeat a flag to give a list)",
-                ),
-                annotation=list[str] | None,
-            )
-            for name, field in schema.model_fields.items()
-            if name not in _NOT_FLAGS and name not in own
-        ]
-        named = [parameter for parameter in own.values() if parameter.kind != parameter.VAR_KEYWORD]
-        command.__signature__ = inspect.Signature([*named, *flags])  # type: ignore[attr-defined]
-        return command
 
-    return decorate
+def _request_flag(name: str, help: str | None) -> inspect.Parameter:
+    """Its values stay text, and the service's one parser reads them as it reads a form."""
+    panel = "Options of the request (repeat a flag to give a list)"
+    option = Option(None, _flag(name), metavar="VALUE", help=help, rich_help_panel=panel)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=list[str] | None
+    )
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

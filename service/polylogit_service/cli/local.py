@@ -14,41 +14,35 @@ from polylogit_service.schemas.base import Request
 from polylogit_service.schemas.boundary import BoundaryRequest
 from polylogit_service.schemas.models import Alias, DamagedModel, ModelReport, ModelSummary, Page
 from polylogit_service.schemas.prediction import (
-    Predictions,
     PredictRequest,
-    Probabilities,
     RowsRequest,
-    Score,
     ScoreRequest,
 )
 from polylogit_service.settings import Settings
 from polylogit_service.store import open_store
 
+_ROUTES: dict[str, tuple[type[Request], Operation]] = {
+    "/predict": (PredictRequest, prediction.predict),
+    "/predict_proba": (RowsRequest, prediction.predict_proba),
+    "/score": (ScoreRequest, prediction.score),
+    "/boundary": (BoundaryRequest, boundary.boundary),
+}
 
-class Local:
-    def __init__(self, location: str, settings: Settings, create: bool) -> None:
-        self._store = open_store(location, create=create)
+
+class LocalService:
+    def __init__(self, location: str | None, create: bool) -> None:
+        self._settings = Settings()
+        self._store = open_store(location or self._settings.store, create=create)
         self._store.ping()  # a wrong location shows now, not after a long fit
-        self._settings = settings
 
     def train(self, rows: Path, *, progress: training.Progress, **options: Any) -> ModelReport:
         model = training.run(_submission(rows, **options), self._settings, progress)
         return self.model(self._store.save(model).model_id)
 
-    def predict(self, model: str, rows: Path, **options: Any) -> Predictions:
-        return Predictions.model_validate_json(
-            self._ask(prediction.predict, PredictRequest, model, rows, options)
-        )
-
-    def predict_proba(self, model: str, rows: Path, **options: Any) -> Probabilities:
-        reply = self._ask(prediction.predict_proba, RowsRequest, model, rows, options)
-        return Probabilities.model_validate_json(reply)
-
-    def score(self, model: str, rows: Path, **options: Any) -> Score:
-        return Score.model_validate_json(self._ask(prediction.score, ScoreRequest, model, rows, options))
-
-    def plot(self, model: str, rows: Path | None, **options: Any) -> bytes:
-        return self._ask(boundary.boundary, BoundaryRequest, model, rows, options)
+    def ask(self, route: str, model: str, rows: Path | None, **options: Any) -> bytes:
+        schema, operation = _ROUTES[route]
+        request, table = _submission(rows, model_id=model, **options).parse(schema)
+        return answer(operation, self._store.load(model), table, request, self._settings)
 
     def model(self, model: str) -> ModelReport:
         return ModelReport.model_validate_json(encode(models.describe(self._store.load(model))))
@@ -64,17 +58,6 @@ class Local:
 
     def set_alias(self, name: str, model_id: str) -> None:
         self._store.set_alias(name, model_id)
-
-    def _ask(
-        self,
-        operation: Operation,
-        schema: type[Request],
-        model: str,
-        path: Path | None,
-        options: dict[str, Any],
-    ) -> bytes:
-        request, rows = _submission(path, model_id=model, **options).parse(schema)
-        return answer(operation, self._store.load(model), rows, request, self._settings)
 
 
 def _submission(path: Path | None, charset: str | None = None, **options: Any) -> Submission:

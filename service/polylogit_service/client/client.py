@@ -80,16 +80,18 @@ class Client:
         self._connection.send("DELETE", _path("jobs", job_id))
 
     def predict(self, model: str, rows: Any, **options: Any) -> Predictions:
-        return Predictions.model_validate_json(self._ask("/predict", model, rows, **options))
+        return Predictions.model_validate_json(self._connection.ask("/predict", model, rows, **options))
 
     def predict_proba(self, model: str, rows: Any, **options: Any) -> Probabilities:
-        return Probabilities.model_validate_json(self._ask("/predict_proba", model, rows, **options))
+        return Probabilities.model_validate_json(
+            self._connection.ask("/predict_proba", model, rows, **options)
+        )
 
     def score(self, model: str, rows: Any, y: Any = None, **options: Any) -> Score:
-        return Score.model_validate_json(self._ask("/score", model, rows, y=y, **options))
+        return Score.model_validate_json(self._connection.ask("/score", model, rows, y=y, **options))
 
     def explain(self, model: str, rows: Any, **options: Any) -> Explanation:
-        return Explanation.model_validate_json(self._ask("/explain", model, rows, **options))
+        return Explanation.model_validate_json(self._connection.ask("/explain", model, rows, **options))
 
     def boundary(self, model: str, rows: Any = None, y: Any = None, **options: Any) -> ModelBoundary:
         return ModelBoundary.model_validate_json(self.plot(model, rows, y, format="json", **options))
@@ -98,7 +100,7 @@ class Client:
         self, model: str, rows: Any = None, y: Any = None, *, format: str = "png", **options: Any
     ) -> bytes:
         """The boundary as a PNG or SVG file's bytes, with the labelled rows drawn on top."""
-        return self._ask("/boundary", model, rows, y=y, format=format, **options)
+        return self._connection.ask("/boundary", model, rows, y=y, format=format, **options)
 
     def model(self, model: str) -> ModelReport:
         return self._get(ModelReport, _path("models", model))
@@ -131,7 +133,7 @@ class Client:
         self._connection.send("DELETE", _path("aliases", name), repeatable=False)
 
     def close(self) -> None:
-        self._connection.http.close()
+        self._connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -141,10 +143,6 @@ class Client:
 
     def _get(self, reply: type[R], path: str) -> R:
         return reply.model_validate_json(self._connection.send("GET", path))
-
-    def _ask(self, path: str, model: str, rows: Any, **options: Any) -> bytes:
-        with content(rows, {"model_id": model, **options}) as body:
-            return self._connection.send("POST", path, **body)
 
 
 def every_model(read_page: Callable[[str | None], bytes]) -> Iterator[ModelSummary | DamagedModel]:

@@ -1,16 +1,19 @@
 """Sending a request: what is tried again, and what a failure raises."""
 
+import ssl
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
-from pydantic import ValidationError
 
 from polylogit.errors import InvalidInput, Place, PolylogitError
-from polylogit_service.schemas.problem import Failure
+from polylogit_service.client.content import content
+
+if TYPE_CHECKING:
+    from polylogit_service.schemas.problem import Failure
 
 _PASSING_STATUSES = (502, 503, 504)
 _FIRST_PAUSE = 0.25
@@ -27,7 +30,7 @@ class ServiceError(PolylogitError):
         self.status = status
 
     @classmethod
-    def of(cls, failure: Failure, status: int | None = None) -> "ServiceError":
+    def of(cls, failure: "Failure", status: int | None = None) -> "ServiceError":
         return cls(failure.code, failure.detail, failure.errors, status)
 
 
@@ -36,18 +39,29 @@ class Unreachable(PolylogitError):
 
 
 class Connection:
-    def __init__(self, url: str, api_key: str | None, timeout: float | None, retries: int) -> None:
+    def __init__(self, url: str, api_key: str | None, timeout: float | None = 300, retries: int = 3) -> None:
         headers = {b"Authorization": _bearer(api_key)} if api_key else {}
-        self.http = httpx.Client(base_url=_checked(url), headers=headers, timeout=timeout)
+        base = _checked(url)
+        # Certificates are slow to load, so for plain HTTP none is trusted.
+        verify = base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.http = httpx.Client(base_url=base, headers=headers, timeout=timeout, verify=verify)
         self.retries = retries
 
-    def send(self, method: str, path: str, *, repeatable: bool = True, **content: Any) -> bytes:
+    def ask(self, route: str, model: str, rows: Any, **options: Any) -> bytes:
+        """The reply of a route that puts rows to a model."""
+        with content(rows, {"model_id": model, **options}) as body:
+            return self.send("POST", route, **body)
+
+    def close(self) -> None:
+        self.http.close()
+
+    def send(self, method: str, path: str, *, repeatable: bool = True, **body: Any) -> bytes:
         """The reply's body. A request that is not `repeatable` is resent only if it surely had no effect."""
         for attempt in count():
             may_retry = attempt < self.retries
             pause = _FIRST_PAUSE * 2**attempt
             try:
-                response = self.http.request(method, path, **content)
+                response = self.http.request(method, path, **body)
             except httpx.TransportError as error:
                 never_sent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
                 if not (may_retry and (never_sent or repeatable)):
@@ -81,6 +95,10 @@ def _bearer(key: str) -> bytes:
 
 
 def _refusal(response: httpx.Response) -> ServiceError:
+    from pydantic import ValidationError
+
+    from polylogit_service.schemas.problem import Failure
+
     try:
         return ServiceError.of(Failure.model_validate_json(response.content), response.status_code)
     except ValidationError:  # a proxy's own error page

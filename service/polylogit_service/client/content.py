@@ -7,11 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from polylogit.table.columns import Column, Numbers
-from polylogit.table.conversion import as_column, as_table
-
 
 @contextmanager
 def content(rows: Any, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -24,18 +19,9 @@ def content(rows: Any, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         with Path(rows).open("rb") as file:
             yield {"files": {"file": ("rows", file, media_type)}, "data": as_fields(given)}
     else:
-        table = as_table(rows, given.pop("columns", None))
-        lists = list(zip(*map(as_list, table.columns), strict=True))
-        if table.omitted:  # an absent key is not a missing value, and only objects can tell the two apart
-            given["X"] = [dict(zip(table.names, row, strict=True)) for row in lists]
-            for column, row in table.omitted.items():
-                del given["X"][row][table.names[column]]
-        else:
-            given |= {"X": lists, "columns": table.header}
-        if "y" in given:
-            given["y"] = as_list(as_column(options["y"]))
-        # orjson would send infinity as null, and so as a missing value. The service must get to refuse it.
-        body = json.dumps(given, separators=(",", ":"))
+        from polylogit_service.client.json_rows import json_body  # a file needs no numpy
+
+        body = json_body(rows, options.get("y"), given)
         yield {"content": body, "headers": {"Content-Type": "application/json"}}
 
 
@@ -56,11 +42,8 @@ def _plain(value: Any) -> Any:
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | Set):
         return list(map(_plain, value))
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+    if hasattr(value, "__array__"):
+        import numpy as np
 
-
-def as_list(column: Column) -> list[Any]:
-    if isinstance(column, Numbers):
-        return [None if value != value else value for value in column.values.tolist()]
-    values = [*column.values, None]
-    return [values[code] for code in column.codes.tolist()]
+        return np.asarray(value).tolist()
+    return value

@@ -20,6 +20,11 @@ class Aliases:
     def set(self, name: str, model_id: str) -> None:
         self._blobs.write(_key(name), model_id.encode())
 
+    def set_default(self, name: str, model_id: str) -> str:
+        """Create the alias unless it exists, and return its model's ID."""
+        self._blobs.write_once(_key(name), model_id.encode())
+        return self.get(name) or model_id
+
     def delete(self, name: str) -> None:
         self._blobs.delete(_key(name))
 

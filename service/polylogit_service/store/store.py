@@ -71,13 +71,19 @@ class Store:
         """Each alias and its model's ID, by name."""
         return self._aliases.all()
 
-    def set_alias(self, alias: str, name: str) -> str:
-        """Point the alias at the model that `name` stands for now, and return that model's ID."""
+    def set_alias(self, alias: str, name: str, *, move: bool = True) -> str:
+        """Point the alias at the model that `name` stands for now, and return the ID that the alias has.
+
+        Without `move`, an alias that exists stays as it is.
+        """
         model_id = self.load(name).model_id  # loaded, so that a damaged model is never promoted
         with claim(self.blobs, model_id, "aliased"):
             if not self._models.exists(model_id):
                 raise no_model(name)
-            self._aliases.set(alias, model_id)
+            if move:
+                self._aliases.set(alias, model_id)
+            else:
+                model_id = self._aliases.set_default(alias, model_id)
         self._cache.forget(alias)
         return model_id
 

@@ -187,3 +187,26 @@ def test_a_copy_goes_there_and_back_and_can_be_repeated(store, model, tmp_path):
     assert copy_store(store, backup) == Copied(models=0, already_there=1, aliases=1, damaged=(ids[2],))
     assert copy_store(backup, store) == Copied(models=2, already_there=1, aliases=1, damaged=())
     assert [store.load(name).model_id for name in ("live", *ids[1:])] == ids
+
+
+def test_a_copy_adds_aliases_and_moves_none_unless_told_to(store, model, tmp_path):
+    laptop = open_store(str(tmp_path / "laptop"))
+    store.set_alias("live", live := store.save(model).model_id)
+    for alias in ("live", "new"):
+        laptop.set_alias(alias, trial := laptop.save(model).model_id)
+    assert copy_store(laptop, store) == Copied(2, 0, aliases=1, damaged=(), aliases_left=("live",))
+    assert store.aliases() == {"live": live, "new": trial}
+    assert copy_store(laptop, store, move_aliases=True) == Copied(0, 2, 2, (), aliases_moved=("live",))
+    assert store.aliases() == laptop.aliases()
+
+
+def test_a_copy_of_chosen_models_takes_only_the_aliases_that_were_named(store, model, tmp_path):
+    laptop = open_store(str(tmp_path / "laptop"))
+    by_id, by_alias, _ = (laptop.save(model).model_id for _ in range(3))
+    for alias, model_id in {"a": by_id, "b": by_alias, "c": by_alias}.items():
+        laptop.set_alias(alias, model_id)
+    with pytest.raises(NotFound, match="typo"):
+        copy_store(laptop, store, [by_id, "typo"])
+    assert copy_store(laptop, store, [by_id, "b", by_alias]) == Copied(2, 0, aliases=1, damaged=())
+    assert store.aliases() == {"b": by_alias}
+    assert [entry.model_id for entry in store.page(10).models] == [by_alias, by_id]

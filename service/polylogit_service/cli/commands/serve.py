@@ -20,5 +20,4 @@ def serve(
     data_root: Annotated[str | None, Option(help="The folder or s3:// prefix that holds datasets.")] = None,
     dask: Annotated[str | None, Option(help="Address of a Dask scheduler that fits datasets.")] = None,
 ) -> None:
-    """Start the service. Every setting is also a POLYLOGIT_* variable."""
     server.serve(Settings(**{name: value for name, value in context.params.items() if value is not None}))

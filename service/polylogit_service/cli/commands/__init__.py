@@ -1,0 +1,27 @@
+"""Each command is the function of its name in the module of its name."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    """`request` is a schema, as `module:Class`. Its options become flags, and arrive as `**options`."""
+
+    summary: str
+    request: str | None = None
+
+
+COMMANDS = {
+    "serve": Command("Start the service. Every setting is also a POLYLOGIT_* variable."),
+    "train": Command("Train a model on a file, store it and show its report.", "training:TrainRequest"),
+    "predict": Command(
+        "Write a prediction for each row of a file to standard output, as CSV.", "prediction:PredictRequest"
+    ),
+    "score": Command("Measure a model on a file of labelled rows.", "prediction:ScoreRequest"),
+    "boundary": Command(
+        "Draw a model's decision boundary into a .png or .svg file, or write its grid as .json.",
+        "boundary:BoundaryRequest",
+    ),
+    "models": Command("List the stored models, newest first, or show one."),
+    "export": Command("Write a model as an ONNX file."),
+    "copy": Command("Copy models and their aliases from one store into another."),
+}
