@@ -5,6 +5,7 @@ import logging
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from time import monotonic
+from typing import Any
 
 from polylogit.errors import PolylogitError
 from polylogit.model import Model
@@ -31,17 +32,18 @@ class RunningJob:
 
     async def see_through(self, upload: ExitStack) -> None:
         with upload:
-            await self._watch()
+            await self._watch(self.fit)
         if not self.fit.cancelled():  # if it was, someone else has written the outcome
-            await self._publish(await self._outcome())
+            await self._watch(saving := asyncio.create_task(self._outcome()))  # a busy bucket takes a while
+            await self._publish(saving.result())
 
     def _on_progress(self, stage: str, fraction: float) -> None:
         self.record = replace(self.record, status="running", stage=stage, progress=fraction)
 
-    async def _watch(self) -> None:
-        """Until the fit is over, show signs of life, and end it if an outcome appears."""
+    async def _watch(self, step: asyncio.Task[Any]) -> None:
+        """Until the step is over, show signs of life, and end the fit if an outcome appears."""
         published, published_at = None, monotonic()
-        while not (await asyncio.wait([self.fit], timeout=_TICK))[0]:
+        while not (await asyncio.wait([step], timeout=_TICK))[0]:
             with suppress(StoreUnavailable):  # the fit goes on, for the store may be back in time
                 if await in_store_thread(self._store.jobs.is_finished, self.record.job_id):
                     self.fit.cancel()

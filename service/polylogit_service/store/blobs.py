@@ -6,6 +6,9 @@ from typing import Protocol, TypeVar
 
 T = TypeVar("T")
 
+PARTIAL = "partial"  # the folder of short-lived blobs, such as files while they are written
+OVERLAP = 8
+
 
 class Blobs(Protocol):
     """Bytes under keys of the form `folder/name`. Callers check names; failures are StoreUnavailable.
@@ -34,5 +37,5 @@ class Blobs(Protocol):
 
 def overlapped(function: Callable[[str], T], names: Iterable[str]) -> list[T]:
     """`function` of each name, several at a time, since each call to a bucket is mostly waiting."""
-    with ThreadPoolExecutor(max_workers=8) as threads:
+    with ThreadPoolExecutor(max_workers=OVERLAP) as threads:
         return list(threads.map(function, names))

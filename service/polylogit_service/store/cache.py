@@ -8,6 +8,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from polylogit_service.errors import StoreUnavailable
+from polylogit_service.store.footprint import Footprint
 from polylogit_service.store.model_file import StoredModel
 
 # In seconds. A name in steady use is checked again in the background before it runs out, so nobody waits.
@@ -16,11 +17,13 @@ _TRUSTED_FOR = 0.8
 _PATIENCE = 1.0  # a store that takes longer than this over a check counts as away
 _TRUSTED_WHILE_AWAY = _TRUSTED_FOR + _PATIENCE  # outlasts the wait for the next check
 
-_MEMORY_PER_FILE_BYTE = 12  # an estimate, with room for what a model builds at its first prediction
+_OVERHEAD = 1.15  # the gaps that dropped models leave in the heap
+_TALLY_AFTER = 0.01  # the share of the room that may be taken before all the models are added up again
 
 
 class _Entry(NamedTuple):
     stored: StoredModel
+    footprint: Footprint
     checked_at: float
     trusted_for: float = _TRUSTED_FOR
 
@@ -36,7 +39,7 @@ class ModelCache:
     def __init__(self, look_up: Callable[[str], StoredModel], max_bytes: int) -> None:
         self._look_up = look_up
         self._max_bytes = max_bytes
-        self._bytes = 0
+        self._untallied = 0
         # Every check moves its entry to the end, which gives the order of use at no cost to a hit.
         self._entries: dict[str, _Entry] = {}
         self._lookups: dict[str, _Lookup] = {}
@@ -68,7 +71,7 @@ class ModelCache:
         """Drop the name, and disown a lookup that may have read the store before it changed."""
         with self._lock:
             self._lookups.pop(name, None)
-            self._remove(name)
+            self._entries.pop(name, None)
 
     def _start(self, name: str) -> _Lookup:
         with self._lock:
@@ -81,14 +84,25 @@ class ModelCache:
     def _run(self, name: str, lookup: _Lookup) -> None:
         try:
             stored = self._look_up(name)
+            known = self._entries.get(stored.model_id)
+            if known and known.stored is stored:
+                footprint, has_grown = known.footprint, known.footprint.refresh()
+            else:
+                footprint, has_grown = Footprint(stored), True
+            self._settle(name, lookup, _Entry(stored, footprint, lookup.started_at))
+            if has_grown:
+                self._untallied += footprint.bytes
+            if self._untallied > _TALLY_AFTER * self._max_bytes:
+                self._make_room(stored)
         except Exception as error:
             entry = self._entries.get(name) if isinstance(error, StoreUnavailable) else None
             self._settle(
-                name, lookup, _Entry(entry.stored, monotonic(), _TRUSTED_WHILE_AWAY) if entry else None
+                name,
+                lookup,
+                entry and entry._replace(checked_at=monotonic(), trusted_for=_TRUSTED_WHILE_AWAY),
             )
             lookup.result.set_exception(error)
         else:
-            self._settle(name, lookup, _Entry(stored, lookup.started_at))
             lookup.result.set_result(stored)
 
     def _settle(self, name: str, lookup: _Lookup, entry: _Entry | None) -> None:
@@ -96,27 +110,26 @@ class ModelCache:
             if self._lookups.get(name) is not lookup:
                 return
             del self._lookups[name]
-            self._remove(name)
-            if entry is None:
-                return
-            for key in (entry.stored.model_id, name):
-                self._remove(key)
-                self._entries[key] = entry
-                self._bytes += memory_of(entry.stored)
-            # The newest model stays even if it alone is too large, or each prediction would load it.
-            while (
-                self._bytes > self._max_bytes
-                and (oldest := next(iter(self._entries))) != entry.stored.model_id
-            ):
-                self._remove(oldest)
+            self._entries.pop(name, None)
+            if entry:
+                self._entries.pop(entry.stored.model_id, None)
+                self._entries[name] = self._entries[entry.stored.model_id] = entry
 
-    def _remove(self, name: str) -> None:
-        if entry := self._entries.pop(name, None):
-            self._bytes -= memory_of(entry.stored)
-
-
-def memory_of(stored: StoredModel) -> int:
-    return stored.file_bytes * _MEMORY_PER_FILE_BYTE
+    def _make_room(self, newest: StoredModel) -> None:
+        """The newest model stays even if it alone is too large, or each prediction would load it."""
+        with self._lock:
+            self._untallied = 0
+            footprints = dict.fromkeys(entry.footprint for entry in reversed(self._entries.values()))
+        total, excess = 0, set()
+        for footprint in footprints:
+            footprint.refresh()
+            total += footprint.bytes
+            if total * _OVERHEAD > self._max_bytes:
+                excess.add(footprint)
+        with self._lock:
+            for name, entry in list(self._entries.items()):
+                if entry.footprint in excess and entry.stored is not newest:
+                    del self._entries[name]
 
 
 def _result(lookup: _Lookup) -> asyncio.Future[StoredModel]:

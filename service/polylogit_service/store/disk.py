@@ -1,14 +1,15 @@
 """Blobs as files in a folder."""
 
+import errno
+import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from polylogit_service.errors import StoreFull, StoreUnavailable, is_no_room
+from polylogit_service.store.blobs import PARTIAL
 from polylogit_service.store.ids import new_id
-
-PARTIAL = "partial"  # holds files while they are written
 
 
 class DiskBlobs:
@@ -71,7 +72,7 @@ class DiskBlobs:
             with partial.open("xb") as file:
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
+                _flush(file.fileno())
             give_name(partial, path)
             _sync(path.parent)
         finally:
@@ -89,9 +90,20 @@ def _sync(folder: Path) -> None:
     """A new or removed name is durable only once its folder is."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    """On macOS, fsync stops at the drive's own cache."""
+    os.fsync(descriptor)
+    if command := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, command)
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # network shares lack it
+                raise
 
 
 @contextmanager

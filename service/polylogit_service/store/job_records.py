@@ -13,12 +13,13 @@ import orjson
 
 from polylogit.errors import Place, PolylogitError, quote
 from polylogit_service.errors import NotFound, StoreFull
-from polylogit_service.store.blobs import Blobs
+from polylogit_service.store.blobs import PARTIAL, Blobs
 from polylogit_service.store.ids import age, is_id, new_id
 
 JobStatus: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 MAX_SILENCE = 10.0  # seconds
+_PROMPT_WRITE = 2.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,13 @@ class JobRecord:
 class JobRecords:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
+        self._last_slow_write = 0.0
 
     def get(self, job_id: str) -> JobRecord:
         record = self._read(job_id, "outcome") or self._read(job_id, "state")
         if record is None:
             raise NotFound("job_not_found", f"There is no job {quote(job_id)}; finished jobs expire.")
-        if not record.finished and time.time() - record.updated_at > MAX_SILENCE:
+        if not record.finished and time.time() - record.updated_at > MAX_SILENCE and self._takes_writes():
             record = replace(record, status="failed", error=_OWNER_LOST)
             with suppress(StoreFull):
                 record = self.finish(record)
@@ -84,6 +86,18 @@ class JobRecords:
             if age(job_id) > keep_for and self._is_expired(job_id, keep_for):
                 self._blobs.delete(_key(job_id, "state"))  # first, or the job would seem to run again
                 self._blobs.delete(_key(job_id, "outcome"))
+
+    def _takes_writes(self) -> bool:
+        """Whether a live owner could have written lately. A busy bucket silences live ones too."""
+        started, probe = time.time(), f"{PARTIAL}/{new_id()}"
+        try:
+            with suppress(StoreFull):
+                self._blobs.write(probe, b"")
+                self._blobs.delete(probe)
+        finally:
+            if time.time() - started > _PROMPT_WRITE:
+                self._last_slow_write = time.time()
+        return time.time() - self._last_slow_write > MAX_SILENCE
 
     def _is_expired(self, job_id: str, keep_for: float) -> bool:
         try:

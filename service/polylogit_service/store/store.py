@@ -6,10 +6,10 @@ from polylogit.errors import InvalidInput, listing, quote
 from polylogit.model import Model
 from polylogit_service.errors import Conflict, NotFound, missing_extra
 from polylogit_service.store.aliases import Aliases
-from polylogit_service.store.blobs import Blobs
+from polylogit_service.store.blobs import PARTIAL, Blobs
 from polylogit_service.store.cache import ModelCache
 from polylogit_service.store.claims import CLAIMS, claim, is_abandoned
-from polylogit_service.store.disk import PARTIAL, DiskBlobs
+from polylogit_service.store.disk import DiskBlobs
 from polylogit_service.store.ids import is_id
 from polylogit_service.store.job_records import JobRecords
 from polylogit_service.store.model_file import StoredModel

@@ -9,7 +9,7 @@ from polylogit.errors import InvalidInput, quote
 from polylogit.model import Model
 from polylogit_service.errors import DamagedModel, NotFound
 from polylogit_service.store import model_file
-from polylogit_service.store.blobs import Blobs, overlapped
+from polylogit_service.store.blobs import OVERLAP, Blobs, overlapped
 from polylogit_service.store.ids import is_id, new_id
 from polylogit_service.store.model_file import StoredModel
 
@@ -26,7 +26,9 @@ class Unreadable:
 
 @dataclass(frozen=True)
 class ModelListing:
-    models: list[StoredModel | Unreadable]
+    """`models` loads a few at a time, since a thousand large ones would not fit in memory."""
+
+    models: Iterator[StoredModel | Unreadable]
     next_cursor: str | None
 
 
@@ -62,10 +64,14 @@ class StoredModels:
         if cursor and not is_id(cursor):
             raise InvalidInput("invalid_cursor", "cursor must be the next_cursor of an earlier page.")
         ids = list(islice(self.ids(cursor), limit + 1))
+        return ModelListing(self._entries(ids[:limit]), ids[limit - 1] if len(ids) > limit else None)
+
+    def _entries(self, ids: list[str]) -> Iterator[StoredModel | Unreadable]:
         # Only the reading is overlapped: several threads that decode would starve the event loop of the GIL.
-        files = zip(ids, overlapped(self._read, ids[:limit]), strict=False)
-        entries = [_entry(model_id, file) for model_id, file in files if file is not None]
-        return ModelListing(entries, ids[limit - 1] if len(ids) > limit else None)
+        for start in range(0, len(ids), OVERLAP):
+            block = ids[start : start + OVERLAP]
+            files = zip(block, overlapped(self._read, block), strict=True)
+            yield from (_entry(model_id, file) for model_id, file in files if file is not None)
 
     def _read(self, model_id: str) -> bytes | None:
         return self._blobs.read(model_key(model_id))

@@ -71,7 +71,7 @@ async def test_a_failed_job_says_why_and_stores_nothing(store):
         crashed = await outcome(store, await jobs.submit(partial(works.crash, "text")))
     assert (refused.status, refused.error.code) == ("failed", "bad_cell")
     assert (crashed.status, crashed.error.code) == ("failed", "internal_error")
-    assert store.page(10).models == []
+    assert list(store.page(10).models) == []
 
 
 @pytest.mark.parametrize("by_owner", [True, False])
@@ -83,7 +83,7 @@ async def test_any_worker_cancels_a_running_or_queued_job(store, by_owner):
             assert (await (owner if by_owner else other).cancel(job.job_id)).status == "cancelled"
             assert (await owner.get(job.job_id)).status == "cancelled"
         await until(lambda: not psutil.pid_exists(pid) and owner.pool.running + owner.pool.queued == 0)
-    assert store.page(10).models == []
+    assert list(store.page(10).models) == []
 
 
 async def test_a_job_cancelled_as_its_model_is_saved_stores_nothing(store, monkeypatch):
@@ -93,7 +93,7 @@ async def test_a_job_cancelled_as_its_model_is_saved_stores_nothing(store, monke
         await until(saved.is_set)
         await jobs.cancel(job.job_id)
         resume.set()
-        await until(lambda: not store.page(10).models)
+        await until(lambda: not list(store.page(10).models))
     assert store.jobs.get(job.job_id).status == "cancelled"
 
 
@@ -104,7 +104,7 @@ async def test_a_caller_that_leaves_as_its_model_is_saved_stores_nothing(store, 
         await until(saved.is_set)
         caller.cancel()
         resume.set()
-        await until(lambda: not store.page(10).models)
+        await until(lambda: not list(store.page(10).models))
 
 
 async def test_the_owner_explains_a_failure_that_a_full_store_cannot_record(store, monkeypatch):

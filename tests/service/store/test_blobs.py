@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import os
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -48,6 +49,26 @@ def test_bytes_are_on_disk_before_their_name_and_the_name_before_the_reply(tmp_p
     monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, blobs.exists("a/b"))))
     blobs.write("a/b", b"content")
     assert synced == [((tmp_path / "a/b").stat().st_ino, False), ((tmp_path / "a").stat().st_ino, True)]
+
+
+def test_on_macos_the_drive_is_flushed_too_where_it_can_be(tmp_path, monkeypatch):
+    blobs, asked, failures = open_store(str(tmp_path)).blobs, [], []
+    blobs.write("a/earlier", b"")
+
+    def control(descriptor, command):
+        asked.append((os.fstat(descriptor).st_ino, command))
+        if failures:
+            raise OSError(failures.pop(), "no")
+
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    blobs.write("a/b", b"content")
+    assert asked == [((tmp_path / name).stat().st_ino, 51) for name in ("a/b", "a")]
+    failures.append(errno.ENOTSUP)
+    blobs.write("a/on-a-share", b"")
+    failures.append(errno.EIO)
+    with pytest.raises(StoreUnavailable):
+        blobs.write("a/lost", b"")
 
 
 def test_a_full_disk_keeps_nothing_partial_and_still_lets_models_be_deleted(tmp_path, monkeypatch, model):

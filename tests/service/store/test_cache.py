@@ -1,11 +1,16 @@
 import asyncio
+import gc
 import threading
 import time
+import tracemalloc
 
+import numpy as np
 import pytest
 
+import polylogit
 from polylogit_service.errors import NotFound, StoreUnavailable
 from polylogit_service.store import cache, open_store
+from polylogit_service.store.footprint import Footprint
 
 
 @pytest.fixture
@@ -105,7 +110,7 @@ def test_a_model_is_read_once_however_many_ask_or_give_up(store, model, monkeypa
 def test_the_model_unused_for_longest_makes_room(tmp_path, model, monkeypatch, advance, room, reloaded):
     saved = [open_store(str(tmp_path)).save(model) for _ in range(3)]
     a, b, c = (stored.model_id for stored in saved)
-    store = open_store(str(tmp_path), cache_bytes=room * cache.memory_of(saved[0]))
+    store = open_store(str(tmp_path), cache_bytes=room * Footprint(open_store(str(tmp_path)).load(a)).bytes)
     for name in (a, b, a, c):
         advance(1)
         resolve(store, name)
@@ -114,6 +119,34 @@ def test_the_model_unused_for_longest_makes_room(tmp_path, model, monkeypatch, a
         resolve(store, name)
         advance(1)
     assert len(reads) == reloaded
+
+
+@pytest.mark.parametrize(
+    ("rows", "degree"),
+    [
+        (np.random.default_rng(0).normal(size=(40, 12)), 3),
+        ([[f"level {(row + column) % 30}" for column in range(4)] for row in range(300)], 1),
+    ],
+    ids=["terms", "levels"],
+)
+def test_models_in_use_fill_the_cache_and_no_more(tmp_path, rows, degree):
+    model = polylogit.fit(rows, [index % 7 % 2 for index in range(len(rows))], degree=degree, C=1)
+    store = open_store(str(tmp_path), cache_bytes=(room := 2**20))
+    first, *others = [store.save(model).model_id for _ in range(60)]
+
+    async def use(names):
+        for name in names:
+            (await store.resolve(name)).model.predict(rows[:1])
+
+    asyncio.run(use([first]))
+    tracemalloc.start()
+    try:
+        asyncio.run(use(others))
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert 0.6 * room < held < room
 
 
 @pytest.mark.parametrize("outage", ["down", "frozen"])
