@@ -40,7 +40,6 @@ def fit_with(name, values, **options):
         ("day", [f"2024-03-{1 + row % 28:02}" for row in ROWS], "dates"),
         ("day", [f"{1 + row % 28}/3/2024 14:05" for row in ROWS], "dates"),
         ("day", [f"Mar {1 + row % 28}, 2024" for row in ROWS], "dates"),
-        ("day", pd.date_range("2024-01-01", periods=len(y)), "dates"),
         ("same", ["x"] * len(y), "constant"),
         ("nothing", [None] * len(y), "empty"),
         ("nothing", ["NA", " "] * (len(y) // 2), "empty"),

@@ -37,7 +37,10 @@ def write(tmp_path):
         (pa.array([True, None]), True),
         (pa.array(["01", None]), "01"),
         (pa.array(["red", None]).dictionary_encode(), "red"),
-        (pa.array([date(2025, 1, 2), None]), "2025-01-02"),
+        (pa.array([date(2025, 1, 2), None]), 20090.0),
+        (pa.array([86_400_000 * 3 // 2, None], pa.timestamp("ms", "Asia/Tokyo")), 1.5),
+        (pa.array([90, None], pa.duration("s")), 90.0),
+        (pa.array([1_500_000_000, None], pa.duration("ns")), 1.5),
         (pa.array([None, None]), None),
     ],
     ids=lambda value: str(getattr(value, "type", "")),
@@ -67,14 +70,6 @@ def test_blocks_need_not_match_row_groups(write, monkeypatch):
     rows = [(index, f"level {index % 7}") for index in range(100)]
     path = write(dict(zip("ab", zip(*rows, strict=True), strict=True)), row_group_size=30)
     assert rows_of(read_file(path).table) == rows
-
-
-def test_nested_column_must_be_excluded(write):
-    path = write({"tags": [[{"a": 1, "b": 2}]], "y": [1]})
-    with pytest.raises(InvalidInput, match="'tags' holds lists"):
-        read_file(path)
-    table = read_file(path, text_columns=["tags"]).table
-    assert (table.header, rows_of(table)) == (["tags", "y"], [(None, 1)])
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
+
+import numpy as np
 
 Cell: TypeAlias = str | bool | int | float
 
 DEFAULT_NA_VALUES = ("NA", "N/A", "?")
-ALWAYS_MISSING = ("", "nan", "null")
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
+ALWAYS_MISSING = ("", "nan", "null", *SPREADSHEET_ERRORS)
+# These could be levels or classes, but among numbers or dates they have one meaning. "." is SAS's.
+NOT_A_VALUE = frozenset([*ALWAYS_MISSING, "na", "n/a", "?", ".", "<na>", "nat", "\\n"])
+
+NESTED = "(a list, a record or bytes)"  # stands for a cell that holds one
 
 # Stricter than float(), which also takes "1_0" and digits of other scripts.
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
@@ -17,7 +26,7 @@ _FRACTION = re.compile(r"[+-]?(0|[1-9]\d*)?\.\d+", re.ASCII)
 
 def fold(text: str) -> str:
     """The form in which names and levels are compared, whatever their outer spaces, case or Unicode form."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).strip().casefold()
 
 
 def as_number(cell: Cell) -> float | None:
@@ -35,8 +44,12 @@ def as_text(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "true" if cell else "false"
     text = str(cell).strip()
+    if not text[-1:].isdigit() and text[-1:] != ".":
+        return text
     if whole := _WHOLE.fullmatch(text):
         return str(int(whole[1]))
+    if isinstance(cell, float) and len(text) > 14 and abs(cell) < 1e7 and float(np.float32(cell)) == cell:
+        text = str(np.float32(cell))  # widened from float32, as 0.1 is to 0.10000000149011612
     return text.rstrip("0") if _FRACTION.fullmatch(text) else text
 
 
@@ -48,3 +61,23 @@ def as_key(cell: Cell) -> str:
 def is_whole(text: str) -> bool:
     """Whether the text is a whole number with no leading zero."""
     return _WHOLE.fullmatch(text) is not None
+
+
+def marker_keys(na_values: Sequence[str]) -> frozenset[str]:
+    """The keys of the cells that are missing in any column."""
+    return _markers(tuple(na_values))[0]
+
+
+def marker_numbers(na_values: Sequence[str]) -> tuple[float, ...]:
+    """The markers that are numbers, such as -999.9, each also as float32 holds it."""
+    return _markers(tuple(na_values))[1]
+
+
+@lru_cache(maxsize=64)
+def _markers(na_values: tuple[str, ...]) -> tuple[frozenset[str], tuple[float, ...]]:
+    numbers = [number for text in na_values if (number := as_number(text)) is not None]
+    # A whole number that float32 rounds would be taken for its neighbour.
+    rounded = [
+        float(np.float32(number)) for number in numbers if abs(number) < 3e38 and not 1e7 < abs(number) < 1e15
+    ]
+    return frozenset([*ALWAYS_MISSING, *map(as_key, na_values)]), (*numbers, *rounded)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias, overload
+from itertools import count
+from typing import Any, TypeAlias, cast, overload
 
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, Mask, chunks
 from polylogit.errors import InvalidInput, listing, quote
-from polylogit.table.cells import ALWAYS_MISSING, Cell, as_key, as_number, fold
+from polylogit.table.cells import Cell, as_key, fold, marker_keys, marker_numbers
+from polylogit.table.dates import iso_dates
+from polylogit.table.notation import Dialect
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +24,11 @@ class Numbers:
         return len(self.values)
 
     def take(self, rows: Ints | Mask) -> "Numbers":
-        return Numbers(self.values[rows])
+        return type(self)(self.values[rows])
 
     def without(self, na_values: Sequence[str]) -> "Numbers":
         """The column with its missing-value markers, such as -999, made missing."""
-        markers = [number for text in na_values if (number := as_number(text)) is not None]
+        markers = marker_numbers(na_values)
         return Numbers(np.where(np.isin(self.values, markers), np.nan, self.values)) if markers else self
 
     def as_cells(self) -> "Cells":
@@ -33,6 +36,17 @@ class Numbers:
         present = distinct[~np.isnan(distinct)]
         codes = np.searchsorted(present, self.values)
         return Cells(np.where(codes < len(present), codes, -1), present.tolist())
+
+
+class Dates(Numbers):
+    """Dates and times that arrived as such, in days since 1970 began in UTC."""
+
+    def without(self, na_values: Sequence[str]) -> "Dates":
+        return self
+
+    def as_cells(self) -> "Cells":
+        cells = super().as_cells()
+        return Cells(cells.codes, iso_dates(np.array(cells.values)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +65,7 @@ class Cells:
 
     def without(self, na_values: Sequence[str]) -> "Cells":
         """The column with its missing-value markers, such as NA, made missing."""
-        markers = {*ALWAYS_MISSING, *map(as_key, na_values)}
+        markers = marker_keys(na_values)
         return self._keeping(np.array([as_key(value) not in markers for value in self.values], dtype=bool))
 
     def as_cells(self) -> "Cells":
@@ -107,7 +121,8 @@ class Table:
     `header` is None for unnamed columns, which are then called x0, x1, and so on. `positions` gives each
     row's place in the whole input, from 0; messages count rows from 1. `textual` marks cells that were
     read from untyped text such as CSV, where "1" may mean the integer. `omitted` maps a column to
-    the first row whose object lacked it; such cells are missing.
+    the first row whose object lacked it; such cells are missing. `index` holds the places of a data frame's
+    stored index, and `categorical` those of the columns whose type says that they are categories.
     """
 
     columns: Sequence[Column]
@@ -115,6 +130,9 @@ class Table:
     positions: range | Ints
     textual: bool = False
     omitted: Mapping[int, int] | None = None
+    dialect: Dialect = Dialect()  # noqa: RUF009 (frozen)
+    index: frozenset[int] = frozenset()
+    categorical: frozenset[int] = frozenset()
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -169,14 +187,14 @@ def stack_tables(tables: Sequence[Table]) -> Table:
 
 
 def stack_columns(parts: Sequence[Column]) -> Column:
-    numbers = [part.values for part in parts if isinstance(part, Numbers)]
+    numbers = [part for part in parts if isinstance(part, Numbers) and type(part) is type(parts[0])]
     if len(numbers) == len(parts):
-        return Numbers(np.concatenate(numbers))
+        return type(numbers[0])(np.concatenate([part.values for part in numbers]))
     coded = [part.as_cells() for part in parts]
     merged = cells_of([value for part in coded for value in part.values])
     starts = np.cumsum([0, *(len(part.values) for part in coded)])
     recoded = [
-        part.spread(merged.codes[start : start + len(part.values)].tolist(), -1)
+        np.append(merged.codes[start : start + len(part.values)], -1)[part.codes]
         for part, start in zip(coded, starts, strict=False)
     ]
     return Cells(np.concatenate(recoded), merged.values)
@@ -192,3 +210,12 @@ def cells_of(values: Iterable[Cell | None]) -> Cells:
         for value in values
     ]
     return Cells(np.array(codes, dtype=np.intp), [value for _, value in seen])
+
+
+def texts_of(texts: Sequence[str | None], nothing: str | None = None) -> Cells:
+    """The same for text alone, three times as fast. Cells that equal `nothing` are missing."""
+    distinct = dict.fromkeys(texts)
+    distinct.pop(nothing, None)
+    values = cast(list[str], list(distinct))
+    codes: dict[str | None, int] = {nothing: -1, **dict(zip(values, count()))}
+    return Cells(np.fromiter(map(codes.__getitem__, texts), np.intp, len(texts)), values)

@@ -6,32 +6,33 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
+from polylogit.arrays import Ints
 from polylogit.errors import InvalidInput
-from polylogit.table.cells import Cell, fold
-from polylogit.table.columns import Column, Matrix, Numbers, Table, cells_of
+from polylogit.table import frames
+from polylogit.table.cells import NESTED, Cell, fold
+from polylogit.table.columns import Cells, Column, Dates, Matrix, Numbers, Table, cells_of, texts_of
+from polylogit.table.dates import as_days
 
 _NUMBER_TYPES = {float, int, type(None)}
+_TEXT_TYPES = {str, type(None)}
 _PLAIN_TYPES = {*_NUMBER_TYPES, str, bool}
 _MAX_SPARSITY = 50  # cells of the table for each cell sent, which keeps the cost linear
 _EXACT_INTEGERS = 2**53  # above this, float64 would merge neighbouring labels or levels
 
 
-def as_table(rows: Any, columns: Sequence[str] | None = None) -> Table:
-    """`rows` as a table. `columns` names the cells of rows that are lists."""
+def as_table(rows: Any, columns: Sequence[str] | None = None, nested: bool = False) -> Table:
+    """`rows` as a table. `columns` names the cells of rows that are lists. See `as_column` for `nested`."""
     if isinstance(rows, Table):
         return rows
     if columns is not None:
         columns = [str(name) for name in columns]
-    if hasattr(rows, "columns"):  # pandas and polars
+    if not isinstance(rows, list | np.ndarray) and (frame := frames.as_frame(rows)) is not None:
         _refuse_names(columns, "a data frame")
-        names = list(rows.columns)
-        if len(set(names)) < len(names):
-            raise InvalidInput("duplicate_column", "Two columns have the same name; rename one of them.")
-        header = None if names == list(range(len(names))) else [str(name) for name in names]
-        return Table([as_column(rows[name]) for name in names], header, range(len(rows)))
+        return _from_frame(frame)
     if not isinstance(rows, Sequence | np.ndarray):
         raise InvalidInput(
             "invalid_shape", f"X is a {type(rows).__name__}; use an array, a data frame or a list of rows."
@@ -42,47 +43,87 @@ def as_table(rows: Any, columns: Sequence[str] | None = None) -> Table:
         return _from_array(rows, columns)
     if isinstance(rows[0], Mapping):
         _refuse_names(columns, "rows that are objects")
-        return _from_objects(rows)
-    return _from_lists(rows, columns)
+        return _from_objects(rows, nested)
+    return _from_lists(rows, columns, nested)
 
 
-def as_column(values: Any) -> Column:
-    """A list, array or series as a column."""
+def as_column(values: Any, nested: bool = False) -> Column:
+    """A list, array or series as a column. With `nested`, a cell may hold a list, a record or bytes."""
     if isinstance(values, np.ma.MaskedArray) and values.ndim == 1:
         values = values.tolist()  # None where masked
     if not isinstance(values, list | tuple):
-        array = np.asarray(values)
-        if array.ndim != 1:
-            raise InvalidInput(
-                "invalid_shape", f"A column has the shape {array.shape}; give it one dimension."
-            )
-        if array.dtype.kind == "f" or (array.dtype.kind in "iu" and _are_exact(array)):
-            return Numbers(array.astype(np.float64, copy=False))
-        values = array.astype("datetime64[s]").tolist() if array.dtype.kind == "M" else array.tolist()
+        values = frames.unwrap(values)
+        if isinstance(values, frames.Coded):
+            levels = as_column(values.distinct, nested)
+            return _decoded(levels, values.codes)
+        if isinstance(values, np.ndarray):
+            if (numbers := _numbers_of(values)) is not None:
+                return numbers
+            values = values.tolist()
     types = set(map(type, values))
     if types <= _NUMBER_TYPES:
         with suppress(OverflowError):
-            numbers = np.array(values, dtype=np.float64)
-            if int not in types or _are_exact(numbers):
-                return Numbers(numbers)
-    return cells_of(values if types <= _PLAIN_TYPES else map(_plain, values))
+            floats = np.array(values, dtype=np.float64)
+            if int not in types or _are_exact(floats):
+                return Numbers(floats)
+    if types <= _TEXT_TYPES:
+        return texts_of(values)
+    return cells_of(values if types <= _PLAIN_TYPES else (_plain(value, nested) for value in values))
+
+
+def _numbers_of(array: np.ndarray[Any, Any]) -> Numbers | None:
+    if array.ndim != 1:
+        raise InvalidInput("invalid_shape", f"A column has the shape {array.shape}; give it one dimension.")
+    kind = array.dtype.kind
+    if kind == "M":
+        return Dates(as_days(array))
+    if kind == "m":
+        return Numbers(array / np.timedelta64(1, "s"))
+    if kind == "f" or (kind in "iu" and _are_exact(array)):
+        return Numbers(array.astype(np.float64, copy=False))
+    return None
+
+
+def _decoded(levels: Column, codes: Ints) -> Column:
+    if isinstance(levels, Numbers):
+        return type(levels)(np.append(levels.values, np.nan)[codes])
+    return Cells(np.append(levels.codes, -1)[codes], levels.values)
 
 
 def _are_exact(numbers: np.ndarray[Any, Any]) -> bool:
     return not (np.abs(numbers) >= _EXACT_INTEGERS).any()
 
 
-def _plain(value: Any) -> Cell | None:
+def _plain(value: Any, nested: bool) -> Cell | None:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]")  # finer units would come out as bare integers
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
         return None
     if isinstance(value, str | int | float):
         return value
-    if isinstance(value, Decimal | date | time | timedelta) or type(value).__name__ == "Interval":
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Decimal | date | time | UUID) or type(value).__name__ in ("Interval", "Period"):
         return str(value)
+    if nested:
+        return NESTED
     raise InvalidInput(
         "invalid_cell", f"A cell holds a {type(value).__name__}; use numbers, text or booleans."
+    )
+
+
+def _from_frame(frame: frames.Frame) -> Table:
+    names = frame.names
+    if len(set(names)) < len(names):
+        raise InvalidInput("duplicate_column", "Two columns have the same name; rename one of them.")
+    return Table(
+        [as_column(series, nested=True) for series in frame.series],
+        None if names == list(range(len(names))) else [str(name) for name in names],
+        range(frame.n_rows),
+        index=frame.index,
+        categorical=frame.categorical,
     )
 
 
@@ -95,7 +136,7 @@ def _from_array(array: np.ndarray[Any, Any], names: Sequence[str] | None) -> Tab
     return Table([as_column(column) for column in array.T], names, range(len(array)))
 
 
-def _from_lists(rows: Sequence[Any], names: Sequence[str] | None) -> Table:
+def _from_lists(rows: Sequence[Any], names: Sequence[str] | None, nested: bool) -> Table:
     if not set(map(type, rows)) <= {list, tuple, np.ndarray}:
         raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
     width = len(rows[0])
@@ -110,20 +151,20 @@ def _from_lists(rows: Sequence[Any], names: Sequence[str] | None) -> Table:
     if set(map(type, chain.from_iterable(rows))) == {float}:
         values = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
         return Table(Matrix(values.reshape(-1, width)), names, range(len(rows)))
-    return Table([as_column(column) for column in zip(*rows, strict=True)], names, range(len(rows)))
+    return Table([as_column(column, nested) for column in zip(*rows, strict=True)], names, range(len(rows)))
 
 
-def _from_objects(rows: Sequence[Any]) -> Table:
+def _from_objects(rows: Sequence[Any], nested: bool) -> Table:
     if not all(isinstance(row, Mapping) for row in rows):
         raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
     keys = rows[0].keys()
     if any(row.keys() != keys for row in rows):
-        return _from_uneven_objects(rows)
-    columns = [as_column([row[key] for row in rows]) for key in keys]
+        return _from_uneven_objects(rows, nested)
+    columns = [as_column([row[key] for row in rows], nested) for key in keys]
     return Table(columns, [str(key) for key in keys], range(len(rows)))
 
 
-def _from_uneven_objects(rows: Sequence[Mapping[Any, Any]]) -> Table:
+def _from_uneven_objects(rows: Sequence[Mapping[Any, Any]], nested: bool) -> Table:
     """Objects whose keys differ, if only in letter case."""
     names: dict[str, str] = {}
     for key in dict.fromkeys(chain.from_iterable(rows)):
@@ -139,7 +180,7 @@ def _from_uneven_objects(rows: Sequence[Mapping[Any, Any]]) -> Table:
     for column, key in enumerate(names):
         if (row := next((index for index, row in enumerate(folded) if key not in row), None)) is not None:
             omitted[column] = row
-    columns = [as_column([row.get(key) for row in folded]) for key in names]
+    columns = [as_column([row.get(key) for row in folded], nested) for key in names]
     return Table(columns, list(names.values()), range(len(rows)), omitted=omitted)
 
 

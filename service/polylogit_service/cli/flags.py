@@ -33,7 +33,9 @@ def _on_disk(context: Context, path: Path | None) -> Path | None:
 
 
 ModelName: TypeAlias = Annotated[str, Argument(metavar="MODEL", help="A model's ID or an alias.")]
-RowsFile: TypeAlias = Annotated[Path, file_argument("FILE", "A CSV or Parquet file; - is standard input.")]
+RowsFile: TypeAlias = Annotated[
+    Path, file_argument("FILE", "A CSV, Excel, Parquet or JSON lines file; - is standard input.")
+]
 Output: TypeAlias = Annotated[Path, Option("--output", "-o", dir_okay=False, help="The file to write.")]
 Charset: TypeAlias = Annotated[str | None, Option(help="A CSV file's encoding.", show_default="UTF-8")]
 AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, shaped like the service's reply.")]

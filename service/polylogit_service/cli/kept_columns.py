@@ -12,13 +12,14 @@ from polylogit_service.uploads import read_file
 
 
 def read_columns(
-    path: Path, names: Sequence[str], charset: str | None, header: str | None
+    path: Path, names: Sequence[str], charset: str | None, header: str | None, sheet: str | None
 ) -> dict[str, list[Cell | None]]:
     """The named columns of a file as they are written there: 007 and NA stay."""
     table = read_file(
         path,
         charset=charset,
         header=None if header is None else TypeAdapter(bool).validate_python(header),
+        sheet=sheet,
         text_columns=names,
         verbatim=True,
         max_unpacked_bytes=Settings().max_unpacked_bytes,

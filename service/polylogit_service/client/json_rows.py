@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from polylogit.table.columns import Column, Numbers
+from polylogit.table.columns import Column, Dates, Numbers
 from polylogit.table.conversion import as_column, as_table
 
 
@@ -23,6 +23,8 @@ def json_body(rows: Any, y: Any, given: dict[str, Any]) -> str:
 
 
 def as_list(column: Column) -> list[Any]:
+    if isinstance(column, Dates):
+        column = column.as_cells()
     if isinstance(column, Numbers):
         return [None if value != value else value for value in column.values.tolist()]
     values = [*column.values, None]

@@ -20,12 +20,13 @@ def open_dataset(
     name: str,
     *,
     header: bool | None = None,
+    sheet: str | None = None,
     na_values: Sequence[str] = DEFAULT_NA_VALUES,
     text_columns: Iterable[str] = (),
     dask: str | None = None,
 ) -> Iterator[Streamed[Table]]:
     """The file or folder `name` inside `root`, read as uploads are. `dask` is a scheduler's address."""
     files = find_files(root, name)
-    hints = Hints.of(header, na_values, text_columns, None)
+    hints = Hints.of(header, na_values, text_columns, None, sheet)
     with on_cluster(dask) if dask else nullcontext(map) as executor:
         yield Streamed(partitions_of(files, hints, executor), executor)

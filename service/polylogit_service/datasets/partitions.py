@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import TypeAlias
@@ -11,9 +11,11 @@ from polylogit.errors import InvalidInput, quote
 from polylogit.table.blocks import Executor
 from polylogit.table.cells import fold
 from polylogit.table.columns import Table
-from polylogit_service.uploads import engine, parquet_file, records
+from polylogit_service.uploads import parquet_file, records, stray_lines
+from polylogit_service.uploads.allowance import Allowance, no_rows
 from polylogit_service.uploads.csv_file import check_splits
 from polylogit_service.uploads.csv_parser import CsvParser
+from polylogit_service.uploads.formats import format_of, read_source
 from polylogit_service.uploads.heading import read_heading
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.parquet_file import RowGroup
@@ -46,7 +48,7 @@ def partitions_of(
         partitions += [partial(_read, survey.name, part, first_row) for part in survey.parts]
         first_row += survey.n_rows
     if not partitions:
-        raise engine.no_rows()
+        raise no_rows()
     return partitions
 
 
@@ -55,7 +57,18 @@ def _survey(hints: Hints, file: tuple[str, Source]) -> _Survey | None:
     if source.size == 0:
         return None
     with _naming(name):
-        return (_survey_parquet if parquet_file.is_parquet(source) else _survey_csv)(name, source, hints)
+        found = format_of(source, hints)
+        if found in ("CSV", "Parquet") and hints.sheet is None:
+            return (_survey_csv if found == "CSV" else _survey_parquet)(name, source, hints)
+        [table] = _whole_file(source, hints, 0)
+        header = table.header or [""] * len(table.columns)
+        return _Survey(name, found, header, len(table), [partial(_whole_file, source, hints)])
+
+
+def _whole_file(source: Source, hints: Hints, first_row: int) -> list[Table]:
+    """The other formats can only be read from their start, so each file is one block."""
+    table = read_source(source, hints, Allowance()).table
+    return [replace(table, positions=range(first_row, first_row + len(table)))]
 
 
 def _survey_parquet(name: str, source: Source, hints: Hints) -> _Survey:
@@ -80,15 +93,19 @@ def _survey_csv(name: str, source: Source, hints: Hints) -> _Survey:
     parts: list[_Part] = []
     n_rows = 0
     for piece, raw in records.cut(source, heading.data_start, heading.data_line, heading.separator):
-        if count := parser.tidy(raw, piece.first_line).count:
+        if (rows := parser.tidy(raw, piece.first_line)).count:
             parts.append(partial(_csv_blocks, parser, source, piece, n_rows))
-            n_rows += count
+            n_rows += rows.count
+            last = rows
+    if parts and (count := stray_lines.count_footers(parser.parse(last, 0)[0], hints, ())):
+        line = records.line_numbers(last, heading.separator)[-count]
+        raise InvalidInput("stray_line", f"Line {line:,} holds totals or a note, not a row; remove it.")
     return _Survey(name, "CSV", heading.header or [""] * heading.width, n_rows, parts)
 
 
 def _csv_blocks(parser: CsvParser, source: Source, piece: Piece, offset: int, first_row: int) -> list[Table]:
     rows = parser.tidy(source.read(piece.start, piece.stop), piece.first_line)
-    return [parser.parse(rows, first_row + offset)]
+    return [parser.parse(rows, first_row + offset)[0]]
 
 
 def _read(name: str, part: _Part, first_row: int) -> Iterator[Table]:

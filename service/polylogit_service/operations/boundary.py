@@ -25,7 +25,7 @@ def boundary(model: Model, rows: Rows, request: BoundaryQuery, settings: Setting
             table, warnings = tables.read_for(model, rows, request, settings)
             points = grid.points(model, surface, table, tables.labels(request), request.target)
             surface = replace(surface, warnings=(*surface.warnings, *warnings, *points.warnings))
-        elif idle := request.given("y", "target", "header"):
+        elif idle := request.given("y", "target", "header", "sheet"):
             raise without_effect(next(iter(idle)), "without rows to draw")
     if request.format == "json":
         return {**describe(surface), "points": points and describe_points(model, points)}

@@ -10,7 +10,7 @@ from polylogit.table.cells import as_number, fold, is_whole
 
 BODY_ONLY = frozenset({"X", "y"})
 
-_TEXT = {"model_id", "target", "dataset", "positive_class", "cursor"}
+_TEXT = {"model_id", "target", "dataset", "sheet", "positive_class", "cursor"}
 _TEXT_LISTS = {"features", "exclude", "categorical", "na_values", "columns"}
 _BOOLEANS = {"true": True, "false": False}
 

@@ -1,13 +1,14 @@
 """A request's rows as a core table, in whichever form they came."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from polylogit.errors import InvalidInput, LimitExceeded, Notice
 from polylogit.model import Model
 from polylogit.table.cells import DEFAULT_NA_VALUES
 from polylogit.table.columns import Column, Table
 from polylogit.table.conversion import as_column
-from polylogit_service.operations.replies import Reply, plain
+from polylogit_service.operations.replies import Reply, check_size, plain
 from polylogit_service.operations.submission import Rows, Submission
 from polylogit_service.schemas import rows as schemas
 from polylogit_service.settings import Settings
@@ -21,6 +22,7 @@ def read(
     model: Model | None = None,
     na_values: Sequence[str] = DEFAULT_NA_VALUES,
     text_columns: Sequence[str] = (),
+    check_rows: Callable[[int], None] | None = None,
 ) -> tuple[Table, list[Notice]]:
     if isinstance(rows, Table):
         return rows, []
@@ -33,18 +35,21 @@ def read(
         kind=rows.kind,
         charset=rows.charset,
         header=request.header,
+        sheet=request.sheet,
         na_values=na_values,
         text_columns=text_columns,
         model=model,
         max_unpacked_bytes=settings.max_unpacked_bytes,
+        check_rows=check_rows,
     )
     return upload.table, list(upload.warnings)
 
 
 def read_for(
-    model: Model, rows: Rows, request: schemas.Rows, settings: Settings
+    model: Model, rows: Rows, request: schemas.Rows, settings: Settings, numbers_per_row: int = 0
 ) -> tuple[Table, list[Notice]]:
-    """Rows for a trained model, whose schema says how to read them."""
+    """Rows for a trained model, whose schema says how to read them. Too many are refused unread."""
+    check = partial(check_rows, model, settings=settings, numbers_per_row=numbers_per_row)
     target = request.target if isinstance(request, schemas.LabelledRows) else None
     table, warnings = read(
         rows,
@@ -53,14 +58,21 @@ def read_for(
         model=model,
         na_values=model.options.na_values,
         text_columns=[target] if target else [],
+        check_rows=check,
     )
-    if len(table) * model.n_terms > settings.max_cells:
+    check(len(table))
+    return table, warnings
+
+
+def check_rows(model: Model, n_rows: int, settings: Settings, numbers_per_row: int = 0) -> None:
+    """Refuses more rows than may be scored, or than a reply with that many numbers for each may hold."""
+    if n_rows * model.n_terms > settings.max_cells:
         raise LimitExceeded(
             "too_many_cells",
-            f"{len(table):,} rows × {model.n_terms:,} terms is past the limit of {settings.max_cells:,}; "
+            f"{n_rows:,} rows × {model.n_terms:,} terms is past the limit of {settings.max_cells:,}; "
             "send fewer rows at a time.",
         )
-    return table, warnings
+    check_size(n_rows * numbers_per_row, settings)
 
 
 def labels(request: schemas.LabelledRows) -> Column | None:

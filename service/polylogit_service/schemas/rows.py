@@ -61,6 +61,9 @@ class Rows(Request):
     header: bool | None = Field(
         default=None, description="Whether a CSV file's first line names its columns."
     )
+    sheet: str | None = Field(
+        default=None, description="A workbook's sheet, by name or number. Default: the first with a table."
+    )
 
 
 class LabelledRows(Rows):

@@ -1,59 +1,83 @@
-"""Which columns of a CSV file are tried as numbers, and in which notation."""
+"""Which columns of a CSV file can become numbers at once. The core reads the others from their text."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from polylogit.features.feature import NumberFeature
 from polylogit.table.cells import fold
+from polylogit.table.notation import Dialect, Mark, Marks, Notation, as_amount, is_number, names_a_postcode
 from polylogit_service.uploads.heading import Heading
 from polylogit_service.uploads.hints import Hints
-from polylogit_service.uploads.notation import Evidence, Mark, is_number
 
 _GUESSED_FROM = 30  # cells; a wrong guess costs time, never a value
-# Codes with leading zeros, and integers too long for a float, would lose something as numbers.
-_is_code = re.compile(r"0\d+|-?\d{16,}").fullmatch
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A column is tried as numbers unless it `is_text`. With no `mark`, no cell is respelled."""
+    """`levels` are text that the request or the model calls a category.
 
-    is_text: bool
-    mark: Mark | None
+    A column that has shown only whole numbers may yet turn out to hold codes, or points between thousands.
+    It has `digits`: their number if that never varied, or else 1.
+    """
+
+    kind: Literal["numbers", "levels", "text"]
+    digits: int = 0
 
 
-def rules_for(heading: Heading, hints: Hints) -> list[Rule]:
+_NUMBERS, _WHOLE, _LEVELS, _TEXT = Rule("numbers"), Rule("numbers", 1), Rule("levels"), Rule("text")
+
+
+def rules_for(heading: Heading, hints: Hints) -> tuple[list[Rule], Dialect]:
     if hints.verbatim:
-        return [Rule(True, None)] * heading.width
-    names = _names(heading, hints)
+        return [_TEXT] * heading.width, Dialect(heading.separator)
     columns = list(zip(*heading.sample, strict=True)) or [()] * heading.width
-    # Where no cell holds a comma, points are decimal points, unless semicolons cast doubt on that.
-    in_doubt = heading.separator == ";" or any("," in "".join(column) for column in columns)
-    firsts = [[cell for cell in column[:_GUESSED_FROM] if not hints.is_missing(cell)] for column in columns]
-    numeric = [2 * sum(map(is_number, cells)) >= len(cells) for cells in firsts]
-    evidence = [
-        Evidence(column if in_doubt and is_numeric else ())
-        for column, is_numeric in zip(columns, numeric, strict=True)
-    ]
-    elsewhere = {mark for shown in evidence for mark in shown.marks}
+    dialect = Dialect(heading.separator, _proved_mark(columns, heading, hints))
+    mark = dialect.decimal or "."
 
-    def rule(name: str, cells: Sequence[str], is_numeric: bool, shown: Evidence) -> Rule:
-        feature = hints.features.get(fold(name))
-        mark = shown.mark(elsewhere, heading.separator)
-        if fold(name) in hints.text_columns or (feature and not isinstance(feature, NumberFeature)):
-            # In a file separated by commas, a level such as "1,2" is more likely a list than a number.
-            return Rule(True, mark if mark == "," and heading.separator != "," else None)
-        if not (feature or is_numeric):
-            return Rule(True, None)
-        if mark is None and (feature or hints.training):
-            raise shown.ambiguity(name)
-        return Rule(not feature and any(_is_code(cell) or not is_number(cell) for cell in cells), mark)
+    def rule(name: str, cells: Sequence[str]) -> Rule:
+        feature = hints.features.get(name)
+        if isinstance(feature, NumberFeature):
+            wanted = dialect.mark_for(mark, Notation())
+            return _NUMBERS if wanted == mark else _TEXT if wanted else _WHOLE
+        if feature or name in hints.text_columns or names_a_postcode(name):
+            return _LEVELS
+        if not hints.training:
+            return _NUMBERS if cells and is_number(cells[0]) else _TEXT
+        cells = [cell for cell in dict.fromkeys(cells) if not hints.is_missing(cell)]
+        if not all(map(is_number, cells[:_GUESSED_FROM])):
+            return _TEXT
+        if cells and re.fullmatch("[0-9]+", "".join(cells)):
+            lengths = set(map(len, cells))
+            return _TEXT if has_codes(cells) else Rule("numbers", lengths.pop() if len(lengths) == 1 else 1)
+        return _NUMBERS if dialect.training_mark(_marks(cells)) == mark else _TEXT
 
-    return list(map(rule, names, firsts, numeric, evidence))
+    return list(map(rule, _names(heading, hints), columns)), dialect
 
 
-def _names(heading: Heading, hints: Hints) -> Sequence[str]:
+def has_codes(cells: Sequence[str]) -> bool:
+    """Codes with leading zeros, and integers too long for a float, would lose something as numbers."""
+    return re.search(r"\n(0\d+|-?\d{16,}) *\n", "\n".join(["", *cells, ""])) is not None
+
+
+def _proved_mark(columns: Sequence[Sequence[str]], heading: Heading, hints: Hints) -> Mark | None:
+    """Where no cell holds a comma there is no doubt to settle, unless semicolons cast it."""
+    if heading.separator != ";" and not any("," in "".join(row) for row in heading.sample):
+        return None
+    proved: set[Mark] = set()
+    for column in columns:
+        firsts = [cell for cell in column[:_GUESSED_FROM] if not hints.is_missing(cell)]
+        if 2 * sum(map(is_number, firsts)) >= len(firsts):
+            proved |= _marks(column).shown
+    return proved.pop() if len(proved) == 1 else None
+
+
+def _marks(cells: Sequence[str]) -> Marks:
+    return Marks(amount.digits for amount in map(as_amount, dict.fromkeys(cells)) if amount)
+
+
+def _names(heading: Heading, hints: Hints) -> list[str]:
     fitting = (layout for layout in hints.layouts if len(layout) == heading.width)
     given = heading.header or next(fitting, [""] * heading.width)
-    return [name or f"x{index}" for index, name in enumerate(given)]
+    return [fold(name) or f"x{index}" for index, name in enumerate(given)]

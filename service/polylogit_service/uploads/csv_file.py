@@ -9,50 +9,66 @@ import numpy as np
 from polylogit.arrays import Ints
 from polylogit.errors import InvalidInput, Notice, listing, quote
 from polylogit.table.columns import Cells, Column, Numbers, Table
-from polylogit_service.uploads import engine, records
+from polylogit_service.uploads import engine, records, stray_lines
+from polylogit_service.uploads.allowance import Allowance, no_rows
 from polylogit_service.uploads.csv_parser import CsvParser
 from polylogit_service.uploads.heading import Heading, read_heading
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.source import Source
 
 
-def read_csv(source: Source, hints: Hints, max_unpacked_bytes: int) -> tuple[Table, list[Notice]]:
+def read_csv(source: Source, hints: Hints, allowance: Allowance) -> tuple[Table, list[Notice]]:
     heading = read_heading(source, hints)
     check_splits(heading, hints)
     parser = CsvParser.of(heading, hints)
     gaps: list[Ints] = []
+    strays = list(heading.subtitle_lines)
+    last: list[records.Records] = []
 
     def blocks() -> Iterator[Table]:
-        n_rows = n_cells = 0
+        n_rows = gap_bytes = 0
         for piece, raw in records.cut(source, heading.data_start, heading.data_line, heading.separator):
             rows = parser.tidy(raw, piece.first_line)
-            n_cells += rows.count * heading.width + rows.gaps.size
-            engine.check_unpacked(n_cells * engine.CELL_BYTES, max_unpacked_bytes)
-            gaps.append(rows.gaps + np.array([n_rows, 0, 0]))
+            gap_bytes += rows.gaps.nbytes
+            allowance.check_table(n_rows + rows.count, heading.width, gap_bytes)
+            if len(rows.gaps):
+                gaps.append(rows.gaps + np.array([n_rows, 0, 0]))
             if rows.count:
-                yield parser.parse(rows, n_rows)
-            n_rows += rows.count
+                block, headers = parser.parse(rows, n_rows)
+                strays.extend(headers)
+                last[:] = [rows]
+                n_rows += len(block)
+                yield block
 
     table = engine.joined(blocks())
-    after, lines, heights = np.concatenate(gaps).T
-    heights[after == len(table)] = 0  # blank lines below the table mean nothing
+    if not len(table):
+        raise no_rows()
     warnings = [_titles_skipped(heading.title_lines)] if heading.title_lines else []
-    if heading.width == 1:
-        engine.check_unpacked((len(table) + int(heights.sum())) * engine.CELL_BYTES, max_unpacked_bytes)
-        column = _with_missing(table.columns[0], after, heights)
-        table = replace(table, columns=[column], positions=range(len(column)))
-    elif not hints.training and (between := (after > 0) & (heights > 0)).any():
-        warnings.append(_blanks_skipped(lines[between], heights[between]))
+    after_blanks = {row for gap in gaps[-1:] for row in gap[-20:, 0].tolist()}
+    if count := stray_lines.count_footers(table, hints, after_blanks):
+        strays += records.line_numbers(last[0], heading.separator)[-count:]
+        table = replace(table.take(np.arange(len(table) - count)), positions=range(len(table) - count))
+    if strays:
+        warnings.append(_strays_skipped(strays))
+    if gaps:
+        after, lines, heights = np.concatenate(gaps).T
+        heights[after >= len(table)] = 0  # blank lines below the table mean nothing
+        if heading.width == 1:
+            allowance.check_table(len(table) + int(heights.sum()), 1)
+            column = _with_missing(table.columns[0], after.clip(max=len(table)), heights)
+            table = replace(table, columns=[column], positions=range(len(column)))
+        elif not hints.training and (between := (after > 0) & (heights > 0)).any():
+            warnings.append(_blanks_skipped(lines[between], heights[between]))
     return table, warnings
 
 
 def check_splits(heading: Heading, hints: Hints) -> None:
     """Training takes a target and a feature at least."""
-    if hints.training and not hints.verbatim and heading.width == 1 and heading.sample:
+    if hints.for_fit and heading.width == 1 and heading.sample:
         raise InvalidInput(
             "one_column",
             f"The file has one column, with cells such as {quote(heading.sample[0][0])}; "
-            "separate its columns with commas, semicolons, tabs or bars.",
+            "separate its columns with commas, semicolons, tabs, bars or spaces.",
         )
 
 
@@ -65,6 +81,13 @@ def _with_missing(column: Column, before: Ints, heights: Ints) -> Column:
 
 def _titles_skipped(lines: Sequence[int]) -> Notice:
     return Notice("title_lines", f"Text above the table was left out (line {listing(lines)}).")
+
+
+def _strays_skipped(lines: Sequence[int]) -> Notice:
+    return Notice(
+        "stray_lines",
+        f"A second header, totals or notes are not rows and were left out (line {listing(lines)}).",
+    )
 
 
 def _blanks_skipped(starts: Ints, heights: Ints) -> Notice:

@@ -1,119 +1,168 @@
-"""One piece of a CSV file as a table, by rules that are settled once for the whole file."""
+"""One piece of a CSV file as a table, by rules that are settled once for the whole file.
 
+Python's csv module reads any piece. DuckDB is a short cut, three times as fast, for long and plain ones.
+"""
+
+import csv
+import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import IO, Any
 
 import numpy as np
 
-from polylogit.table.columns import Table
-from polylogit_service.uploads import engine, records
-from polylogit_service.uploads.column_rules import Rule, rules_for
+from polylogit.arrays import Floats
+from polylogit.table.cells import fold
+from polylogit.table.columns import Cells, Column, Numbers, Table, texts_of
+from polylogit.table.notation import Dialect, Marks
+from polylogit_service.uploads import engine, records, stray_lines
+from polylogit_service.uploads.column_rules import Rule, has_codes, rules_for
 from polylogit_service.uploads.heading import Heading
 from polylogit_service.uploads.hints import Hints
-from polylogit_service.uploads.notation import Mark, respelled
 from polylogit_service.uploads.records import Records
 from polylogit_service.uploads.source import path_of
 
-_READ_CSV = """read_csv($path, columns = $columns, delim = $separator, nullstr = $markers, quote = '"',
+_READ_CSV = """FROM read_csv($path, columns = $columns, delim = $separator, nullstr = $markers, quote = '"',
     escape = '"', new_line = '\\n', header = false, auto_detect = false, parallel = false,
-    max_line_size = $size, buffer_size = $size)"""
+    max_line_size = $size, buffer_size = $size, decimal_separator = $mark{})"""
+_are_plain = {mark: re.compile(rf"[-+0-9eE{mark} \n]*").fullmatch for mark in ".,"}
+_is_comma_number = re.compile(r"[-+]?\d*,\d+ *").fullmatch
 
 
 @dataclass(frozen=True)
 class CsvParser:
-    separator: str
+    dialect: Dialect
     header: Sequence[str] | None
     rules: Sequence[Rule]
-    markers: Sequence[str]
+    markers: frozenset[str]
 
     @classmethod
     def of(cls, heading: Heading, hints: Hints) -> "CsvParser":
-        # DuckDB refuses markers that hold CSV's own characters. The core still finds those cells.
-        markers = [marker for marker in hints.markers if set(marker).isdisjoint(heading.separator + '"\r\n')]
-        return cls(heading.separator, heading.header, rules_for(heading, hints), sorted(markers))
+        rules, dialect = rules_for(heading, hints)
+        return cls(dialect, heading.header, rules, hints.markers)
 
     def tidy(self, raw: bytes, first_line: int) -> Records:
-        return records.tidy(raw, first_line, self.separator, len(self.rules))
+        return records.tidy(raw, first_line, self.dialect.separator, len(self.rules))
 
-    def parse(self, rows: Records, first_row: int) -> Table:
-        with TemporaryFile() as file, suppress(engine.Rejected):
-            file.write(rows.text)
-            scan = _Scan(self, file, len(rows.text))
-            arrays = self._read_plain(scan, rows.text) or self._read_cell_by_cell(scan)
-            if len(arrays[0]) == rows.count:
-                positions = range(first_row, first_row + rows.count)
-                return Table(list(map(engine.column_of, arrays)), self.header, positions, textual=True)
-        raise records.fault(rows, self.separator, len(self.rules))
+    def parse(self, rows: Records, first_row: int) -> tuple[Table, list[int]]:
+        """The rows, and the lines that were left out because they repeat the header."""
+        width = len(self.rules)
+        lines: list[int] = []
+        columns = self._read_plain(rows) if _is_long(rows.count, width) else None
+        if columns is None:
+            cells, lines = self._split(rows)
+            columns = list(map(self._column, zip(*cells, strict=True) if cells else [()] * width, self.rules))
+        positions = range(first_row, first_row + rows.count - len(lines))
+        return Table(columns, self.header, positions, textual=True, dialect=self.dialect), lines
 
-    def _read_plain(self, scan: "_Scan", text: bytes) -> list[Any] | None:
-        """The quick way, for when every cell of the numeric columns is a plain number or a marker."""
-        if not (_has_false_numbers(text) or any(rule.mark == "," for rule in self.rules)):
-            with suppress(engine.Rejected):
-                return scan.typed(["VARCHAR" if rule.is_text else "DOUBLE" for rule in self.rules])
+    def _split(self, rows: Records) -> tuple[list[list[str]], list[int]]:
+        separator, width = self.dialect.separator, len(self.rules)
+        cells = list(csv.reader(io.StringIO(rows.text.decode()), delimiter=separator, skipinitialspace=True))
+        if set(map(len, cells)) != {width} or len(cells) != rows.count:
+            if len(cells) != rows.count or any(
+                len(row) < width or "".join(row[width:]).strip() for row in cells
+            ):
+                raise records.fault(rows, separator, width)
+            cells = [row[:width] for row in cells]
+        if len(cells) == 1 or not (repeats := stray_lines.repeated_headers(self.header or (), cells)):
+            return cells, []
+        lines = records.line_numbers(rows, separator)
+        for index in (index for index, in_order in repeats.items() if not in_order):
+            raise stray_lines.reordered(lines[index])
+        return [row for index, row in enumerate(cells) if index not in repeats], [lines[i] for i in repeats]
+
+    def _column(self, cells: Sequence[str], rule: Rule) -> Column:
+        if rule.kind == "numbers":
+            values = self._numbers(cells, rule)
+            if values is None:
+                values = self._numbers(["" if fold(cell) in self.markers else cell for cell in cells], rule)
+            if values is not None:
+                return Numbers(values)
+        return self._texts(cells, rule)
+
+    def _numbers(self, cells: Sequence[str], rule: Rule) -> Floats | None:
+        """None unless each cell is empty or a plain number, and reads as the core would read it."""
+        mark, text = self.dialect.decimal or ".", "\n".join(cells)
+        if not _are_plain[mark](text):
+            return None
+        if rule.digits and (has_codes(cells) or (mark in text and self._may_be_thousands(cells))):
+            return None
+        with suppress(ValueError):
+            return np.array([cell.replace(",", ".") or "nan" for cell in cells], np.float64)
         return None
 
-    def _read_cell_by_cell(self, scan: "_Scan") -> list[Any]:
-        """A column in which some cell is no number is read again, as text."""
-        rules = dict(enumerate(self.rules))
-        numbers = scan.each({index: _number(rule.mark) for index, rule in rules.items() if not rule.is_text})
-        numbers = {index: array for index, array in numbers.items() if not np.ma.is_masked(array)}
-        texts = scan.each({index: _text(rule.mark) for index, rule in rules.items() if index not in numbers})
-        return [numbers[index] if index in numbers else texts[index] for index in rules]
+    def _may_be_thousands(self, cells: Sequence[str]) -> bool:
+        return not Marks(cell.strip("+- ") for cell in cells).proofs
 
+    def _texts(self, cells: Sequence[str], rule: Rule) -> Cells:
+        texts = texts_of(cells, nothing="")
+        # In a file separated by commas, a level such as "1,2" is more likely a list than a number.
+        if rule.kind == "levels" and self.dialect.decimal == "," != self.dialect.separator:
+            plain = texts_of(
+                [
+                    str(cell).replace(",", ".") if _is_comma_number(str(cell)) else str(cell)
+                    for cell in texts.values
+                ]
+            )
+            return Cells(np.append(plain.codes, -1)[texts.codes], plain.values)
+        return texts
 
-@dataclass(frozen=True)
-class _Scan:
-    """Queries on one piece."""
-
-    parser: CsvParser
-    file: IO[bytes]
-    size: int
-
-    def typed(self, types: Sequence[str]) -> list[Any]:
-        return self._run(f"FROM {_READ_CSV}", types)
-
-    def each(self, expressions: dict[int, str]) -> dict[int, Any]:
-        """For each column, the value of its expression of `cell`.
-
-        Columns that share one are unnested together, as thousands of expressions take minutes to plan.
-        """
-        arrays: dict[int, Any] = {}
-        for expression in set(expressions.values()):
-            indexes = [index for index in expressions if expressions[index] == expression]
-            cells = f"SELECT unnest([{', '.join(f'c{index}' for index in indexes)}]) AS cell FROM {_READ_CSV}"
-            (values,) = self._run(f"SELECT {expression} FROM ({cells})", ["VARCHAR"] * len(self.parser.rules))
-            arrays |= {index: values[at :: len(indexes)].copy() for at, index in enumerate(indexes)}
-        return arrays
-
-    def _run(self, query: str, types: Sequence[str]) -> list[Any]:
-        parameters = {
-            "path": path_of(self.file),
-            "columns": {f"c{index}": name for index, name in enumerate(types)},
-            "separator": self.parser.separator,
-            "markers": self.parser.markers,
-            "size": self.size + 16,
+    def _read_plain(self, rows: Records) -> list[Column] | None:
+        """None unless every cell of the numeric columns is a plain number or a common marker."""
+        mark = self.dialect.decimal or "."
+        if _has_false_numbers(rows.text) or mark == self.dialect.separator:
+            return None
+        types = {
+            f"c{i}": "DOUBLE" if rule.kind == "numbers" else "VARCHAR" for i, rule in enumerate(self.rules)
         }
-        return engine.fetch(query, parameters)
+        texts = [name for name in types if types[name] == "VARCHAR"]
+        parameters = {"columns": types, "separator": self.dialect.separator, "mark": mark}
+        markers, size = ["", "NA", "?", " "], len(rows.text) + 16
+        try:
+            with TemporaryFile() as file:
+                file.write(rows.text)
+                query = _READ_CSV.format(f", force_not_null = {texts}" * bool(texts))
+                arrays = engine.fetch(
+                    query, {"path": path_of(file), "markers": markers, "size": size, **parameters}
+                )
+        except engine.Rejected:
+            return None
+        columns: list[Column] = [
+            Numbers(np.ma.filled(array, np.nan))
+            if rule.kind == "numbers"
+            else self._texts(array.tolist(), rule)
+            for array, rule in zip(arrays, self.rules, strict=True)
+        ]
+        is_sound = len(arrays[0]) == rows.count and not any(map(self._is_suspect, columns, self.rules))
+        return columns if is_sound and not self._may_repeat_header(columns) else None
+
+    def _is_suspect(self, column: Column, rule: Rule) -> bool:
+        """Whether whole numbers now have fewer digits than before, too many, or perhaps thousands."""
+        if not (rule.digits and isinstance(column, Numbers)):
+            return False
+        values = column.values
+        if (values >= 1e15).any() or (
+            rule.digits > 2 and (values < 10.0 ** (min(rule.digits, 16) - 1)).any()
+        ):
+            return True
+        return self.dialect.separator != "," and bool((values > np.floor(values)).any())
+
+    def _may_repeat_header(self, columns: Sequence[Column]) -> bool:
+        if self.header is None or not all(isinstance(column, Cells) for column in columns):
+            return False  # a name among numbers has already stopped DuckDB
+        fewest = min(columns, key=lambda column: len(column.values))
+        return not set(map(fold, self.header)).isdisjoint(
+            stray_lines.as_name(str(cell)) for cell in fewest.values
+        )
 
 
-def _text(mark: Mark | None) -> str:
-    return respelled("cell", mark) if mark == "," else "cell"
-
-
-def _number(mark: Mark | None) -> str:
-    """SQL that gives NaN for a missing cell and NULL for one that is no number. Cheap tries come first."""
-    plain = "CASE WHEN NOT contains(cell, '.') THEN replace(cell, ',', '.') END" if mark == "," else "cell"
-    return f"""CASE WHEN cell IS NULL OR NOT (contains(cell, '_') OR contains(cell, '+-')) THEN coalesce(
-        TRY_CAST({plain} AS DOUBLE),
-        CASE WHEN cell IS NULL OR list_contains($markers, trim(cell)) THEN 'NaN'::DOUBLE END,
-        TRY_CAST({"cell" if mark is None else respelled("cell", mark)} AS DOUBLE)
-    ) END"""
+def _is_long(n_rows: int, width: int) -> bool:
+    """DuckDB takes milliseconds to start, and longer with the square of the columns."""
+    return n_rows * width > 20_000 and n_rows > 2 * width
 
 
 def _has_false_numbers(text: bytes) -> bool:
     """DuckDB would take 1_0 for 10 and +-1 for -1. Looking for a single byte first is much quicker."""
-    return (b"+" in text and b"+-" in text) or (b"_" in text and re.search(rb"_\d", text) is not None)
+    return (b"+" in text and b"+-" in text) or (b"_" in text and re.search(rb"\d_\d", text) is not None)

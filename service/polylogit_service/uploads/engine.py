@@ -1,4 +1,4 @@
-"""DuckDB, and its results as core columns. Users' text reaches it only in files and bound parameters."""
+"""DuckDB, and blocks of rows as one table. Users' text reaches it only in files and parameters."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polylogit.errors import InvalidInput, LimitExceeded
-from polylogit.table.columns import Cells, Column, Numbers, Table, stack_columns
+from polylogit.errors import LimitExceeded
+from polylogit.table.columns import Column, Numbers, Table, stack_columns
+from polylogit_service.uploads.allowance import no_rows
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-CELL_BYTES = 8
-MAX_COLUMNS = 20_000
 
 
 class Rejected(Exception):
@@ -69,25 +67,18 @@ def fetch(query: str, parameters: dict[str, Any]) -> list[Any]:
         return list(connection.execute(query, parameters).fetchnumpy().values())
 
 
-def column_of(array: Any) -> Column:
-    if array.dtype.kind == "f":
-        return Numbers(np.ma.filled(array, np.nan))
-    cells = array.tolist()  # None where masked
-    values = [value for value in dict.fromkeys(cells) if value is not None]
-    codes = {None: -1} | {value: code for code, value in enumerate(values)}
-    return Cells(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), values)
-
-
 def joined(blocks: Iterator[Table]) -> Table:
     """Consecutive blocks as one table. Numbers go into buffers that grow, so they are never held twice."""
     first = next(blocks, None)
     if first is None:
         raise no_rows()
+    if (second := next(blocks, None)) is None:
+        return first
     numbers = [bytearray() for _ in first.columns]
     others: list[list[Column]] = [[] for _ in first.columns]  # from a column's first block of cells on
-    for block in chain([first], blocks):
+    for block in chain([first, second], blocks):
         for buffer, parts, column in zip(numbers, others, block.columns, strict=True):
-            if isinstance(column, Numbers) and not parts:
+            if type(column) is Numbers and not parts:
                 buffer += column.values.data
             else:
                 parts.append(column)
@@ -98,23 +89,3 @@ def joined(blocks: Iterator[Table]) -> Table:
 def _joined_column(numbers: bytearray, others: list[Column]) -> Column:
     parts = [Numbers(np.frombuffer(numbers)), *others] if numbers else others
     return parts[0] if len(parts) == 1 else stack_columns(parts)
-
-
-def check_width(width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise LimitExceeded(
-            "too_many_columns", f"The file has {width:,} columns; send at most {MAX_COLUMNS:,}."
-        )
-
-
-def check_unpacked(size: int, limit: int) -> None:
-    if size > limit:
-        raise LimitExceeded(
-            "file_too_large",
-            f"The file unpacks to at least {size:,} bytes and the limit is {limit:,}; "
-            "send fewer rows or columns, or raise max_unpacked_bytes.",
-        )
-
-
-def no_rows() -> InvalidInput:
-    return InvalidInput("no_rows", "The file has no data rows; send at least one.")

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from polylogit.errors import InvalidInput
-from polylogit.features.feature import CategoryFeature
 from polylogit.table.cells import as_key, fold
-from polylogit_service.uploads import engine, records
+from polylogit.table.notation import is_number
+from polylogit_service.uploads import records, stray_lines
+from polylogit_service.uploads.allowance import check_width, no_rows
 from polylogit_service.uploads.hints import Hints
-from polylogit_service.uploads.notation import is_number
 from polylogit_service.uploads.source import Source
 
 _SEPARATORS = "\t;|,"  # the rarer a character is inside cells, the earlier it wins a tie
@@ -47,6 +47,7 @@ class Heading:
     header: list[str] | None
     width: int
     title_lines: list[int]
+    subtitle_lines: list[int]  # units or questions under the header
     sample: list[list[str]]  # the first data rows
     data_line: int
     data_start: int  # in bytes
@@ -60,32 +61,36 @@ def read_heading(source: Source, hints: Hints) -> Heading:
     del lines[_SAMPLE_LINES:]
     if lines and 3 * lines[0].count(0) > len(lines[0]):  # UTF-16 with no byte-order mark is valid UTF-8
         raise records.not_utf8(1)
-    present = [separator for separator in _SEPARATORS if separator.encode() in head] or [","]
-    separator = max(present, key=lambda candidate: _fitness(lines, candidate))
-    rows = list(islice(_rows(lines, separator), _TOP_ROWS))
+    separator = hints.separator or _find_separator(head, lines)
+    unread = _rows(lines, separator)
+    rows = list(islice(unread, _TOP_ROWS))
     if not rows and len(lines) == _SAMPLE_LINES:
         raise InvalidInput("no_rows", f"The file's first {len(lines):,} lines are blank; remove them.")
     if not rows:
-        raise records.unclosed(1) if source.size > len(head) and not lines else engine.no_rows()
+        raise records.unclosed(1) if source.size > len(head) and not lines else no_rows()
     usual = _usual_width(rows)
-    engine.check_width(max(len(row.cells) for row in rows))
-    rows = list(islice(_rows(lines, separator), max(_TOP_ROWS, _SAMPLE_CELLS // usual)))
+    check_width(max(len(row.cells) for row in rows))
+    rows += islice(unread, max(0, _SAMPLE_CELLS // usual - _TOP_ROWS))
 
     header = None if hints.header is False else _find_header(rows[:_TOP_ROWS], usual, hints)
     if header:
         above = rows[: rows.index(header)]
-        data, skipped = rows[len(above) + 1 :], header.last_line
+        data = rows[len(above) + 1 :]
+        count = stray_lines.count_subtitles(header.cells, [row.cells for row in data[: _TOP_ROWS * 4]], hints)
+        under, data = data[:count], data[count:]
+        skipped = [header, *under][-1].last_line
         width = min(len(header.cells), max(row.reach for row in [header, *data]))
     else:
         typical = next(row for row in reversed(rows) if len(row.cells) == usual)
         above = list(takewhile(lambda row: _is_title(row, typical, hints), rows))
-        data = rows[len(above) :]
+        under, data = [], rows[len(above) :]
         skipped, width = data[0].line - 1, _unnamed_width(data, usual, hints)
     return Heading(
         separator,
         header.cells[:width] if header else None,
         width,
         [row.line for row in above],
+        [row.line for row in under],
         [row.cells[:width] for row in data if len(row.cells) >= width],
         skipped + 1,
         sum(map(len, lines[:skipped])) + len(BOM_UTF8) * head.startswith(BOM_UTF8),
@@ -108,6 +113,11 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width))
 
 
+def _find_separator(head: bytes, lines: Sequence[bytes]) -> str:
+    present = [separator for separator in _SEPARATORS if separator.encode() in head] or [","]
+    return present[0] if len(present) == 1 else max(present, key=lambda each: _fitness(lines, each))
+
+
 def _fitness(lines: Sequence[bytes], separator: str) -> tuple[bool, float]:
     """The right separator gives rows of one width, whose cells are numbers or hold no other separator."""
     rows = list(islice(_rows(lines, separator), _TOP_ROWS))
@@ -122,6 +132,8 @@ def _fitness(lines: Sequence[bytes], separator: str) -> tuple[bool, float]:
 
 def _find_header(rows: Sequence[Row], width: int, hints: Hints) -> Row | None:
     """The row that names the columns asked for or, in training, that reads as names."""
+    if hints.features and rows[0].filled >= width and hints.features.keys() <= set(map(fold, rows[0].cells)):
+        return rows[0]
     # A full row that holds a value is no title, so the header cannot be below it.
     titles = list(takewhile(lambda row: row.filled < width or _is_words(row, hints), rows))
     candidates = rows[: len(titles) + 1]
@@ -156,8 +168,7 @@ def _is_words(row: Row, hints: Hints) -> bool:
 
 
 def _is_value(cell: str, hints: Hints) -> bool:
-    categories = (feature for feature in hints.features.values() if isinstance(feature, CategoryFeature))
-    return is_number(cell) or any(as_key(cell) in category.members for category in categories)
+    return is_number(cell) or as_key(cell) in hints.levels
 
 
 def _reads_as_names(first: Row, below: Sequence[Row], hints: Hints) -> bool:

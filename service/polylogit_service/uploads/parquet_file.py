@@ -1,30 +1,49 @@
 """Parquet files as tables, in blocks of rows."""
 
+import base64
+import io
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 
-from polylogit.errors import InvalidInput, quote
+from polylogit.errors import InvalidInput
 from polylogit.options import without_effect
-from polylogit.table.cells import fold
-from polylogit.table.columns import Column, Numbers, Table
+from polylogit.table.cells import NESTED
+from polylogit.table.columns import Cells, Column, Dates, Numbers, Table, cells_of, texts_of
+from polylogit.table.frames import stored_index
 from polylogit_service.uploads import engine
+from polylogit_service.uploads.allowance import Allowance, check_width, no_rows
 from polylogit_service.uploads.hints import Hints
-from polylogit_service.uploads.source import Source, path_of
+from polylogit_service.uploads.source import Source, failing_as, path_of
 
 BLOCK_CELLS = 2**21
 
-_Kind: TypeAlias = Literal["float", "integer", "boolean", "text", "unread"]
 _READ_PARQUET = "read_parquet($path, hive_partitioning = false)"
-_OUTPUTS: dict[_Kind, str] = {
+# The SQL that gives each kind of column. A duration is named by its unit, and is read in seconds.
+_OUTPUTS = {
     "float": "{}::DOUBLE",
     "integer": "{}",
+    "category": "{}",
     "boolean": "{}",
     "text": "{}::VARCHAR",
-    "unread": "NULL::DOUBLE",
+    "nested": "0",
+    "date": "epoch({}) / 86400",
+    "interval": "epoch({})",
+    "s": "{}::DOUBLE",
+    "ms": "{} / 1e3",
+    "us": "{} / 1e6",
+    "ns": "{} / 1e9",
+}
+_KINDS = {
+    ("STRUCT", "MAP", "BLOB", "VARIANT", "GEOMETRY"): "nested",
+    ("FLOAT", "DOUBLE", "DECIMAL"): "float",
+    ("DATE", "TIMESTAMP"): "date",
+    ("INTERVAL",): "interval",
+    ("BOOLEAN",): "boolean",
 }
 _ROW_GROUPS = """
     SELECT any_value(row_group_num_rows), sum(total_uncompressed_size),
@@ -46,8 +65,9 @@ class RowGroup:
 @dataclass(frozen=True)
 class ParquetParser:
     header: Sequence[str]
-    kinds: Sequence[_Kind]
+    kinds: Sequence[str]
     footer: tuple[int, int]
+    index: frozenset[int]
 
     def blocks(self, source: Source, groups: Sequence[RowGroup], first_row: int = 0) -> Iterator[Table]:
         """The rows of consecutive groups. `first_row` is the position of the file's first row."""
@@ -56,15 +76,16 @@ class ParquetParser:
         step = -(-len(rows) // n_blocks)
         outputs = [_OUTPUTS[kind].format(f"c{index}") for index, kind in enumerate(self.kinds)]
         span = min(group.span[0] for group in groups), max(group.span[1] for group in groups)
+        categorical = frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
         with source.on_disk(span, self.footer) as file, _damage_reported():
             for start in rows[::step]:
                 stop = min(start + step, rows.stop)
                 arrays = self._select(file, outputs, f"file_row_number BETWEEN {start} AND {stop - 1}")
                 if len(arrays[0]) != stop - start:
                     raise engine.Rejected
-                yield Table(
-                    list(map(_column, arrays)), self.header, range(first_row + start, first_row + stop)
-                )
+                columns = list(map(_column, arrays, self.kinds))
+                positions = range(first_row + start, first_row + stop)
+                yield Table(columns, self.header, positions, index=self.index, categorical=categorical)
 
     def text_bytes(self, source: Source) -> int:
         """Counted inside DuckDB, where a value that the file stores once is not yet copied for every row."""
@@ -83,17 +104,14 @@ class ParquetParser:
         return engine.fetch(query, {"path": path_of(file)})
 
 
-def is_parquet(source: Source) -> bool:
-    return source.read(0, min(4, source.size)) == b"PAR1"
-
-
-def read_parquet(source: Source, hints: Hints, max_unpacked_bytes: int) -> Table:
+def read_parquet(source: Source, hints: Hints, allowance: Allowance) -> Table:
     parser, groups = read_footer(source, hints)
     if not groups:
-        raise engine.no_rows()
-    cell_bytes = groups[-1].rows.stop * len(parser.kinds) * engine.CELL_BYTES
-    engine.check_unpacked(max(cell_bytes, sum(group.unpacked_bytes for group in groups)), max_unpacked_bytes)
-    engine.check_unpacked(cell_bytes + parser.text_bytes(source), max_unpacked_bytes)
+        raise no_rows()
+    n_rows, width = groups[-1].rows.stop, len(parser.kinds)
+    allowance.check_table(n_rows, width)
+    allowance.check_bytes(sum(group.unpacked_bytes for group in groups))
+    allowance.check_table(n_rows, width, parser.text_bytes(source))
     return engine.joined(parser.blocks(source, groups))
 
 
@@ -106,7 +124,7 @@ def read_footer(source: Source, hints: Hints) -> tuple[ParquetParser, list[RowGr
     footer = max(0, size - 8 - length), size
     with source.on_disk(footer) as file, _damage_reported():
         names = _top_level(_query(file, "SELECT name, num_children FROM parquet_schema($path)"))
-        engine.check_width(len(names))
+        check_width(len(names))
         types = [row[1] for row in _query(file, f"DESCRIBE FROM {_READ_PARQUET}")]
         groups, start = [], 0
         for n_rows, unpacked_bytes, *span in _query(file, _ROW_GROUPS):
@@ -115,10 +133,18 @@ def read_footer(source: Source, hints: Hints) -> tuple[ParquetParser, list[RowGr
                 start += n_rows
         if start != _query(file, "SELECT num_rows FROM parquet_file_metadata($path)")[0][0]:
             raise engine.Rejected
-    # pandas stores a row index under this name. Left unnamed, it is recognised as one.
-    header = ["" if name == "__index_level_0__" else name for name in names]
-    kinds = [_kind(name, type_name, hints) for name, type_name in zip(names, types, strict=True)]
-    return ParquetParser(header, kinds, footer), groups
+        metadata = dict(_query(file, "SELECT key, value FROM parquet_kv_metadata($path)"))
+        with failing_as(engine.Rejected()):
+            index = stored_index(names, json.loads(metadata.get(b"pandas", "{}")))
+            kinds = list(map(_kind, types))
+            if "integer" in kinds and b"ARROW:schema" in metadata:
+                meanings = _integer_meanings(metadata[b"ARROW:schema"])
+                kinds = [
+                    meanings.get(name, kind) if kind == "integer" else kind
+                    for name, kind in zip(names, kinds, strict=True)
+                ]
+    header = ["" if name == "__index_level_0__" else name for name in names]  # pandas' name for no name
+    return ParquetParser(header, kinds, footer, index), groups
 
 
 def _query(file: IO[bytes], sql: str) -> list[Any]:
@@ -138,24 +164,36 @@ def _top_level(schema: Sequence[tuple[str, int | None]]) -> list[str]:
     return names
 
 
-def _kind(name: str, type_name: str, hints: Hints) -> _Kind:
-    if type_name.endswith("]") or type_name.startswith(("STRUCT", "MAP", "BLOB", "VARIANT", "GEOMETRY")):
-        if fold(name) in hints.features or (hints.training and fold(name) not in hints.text_columns):
-            raise InvalidInput(
-                "invalid_cell",
-                f"Column {quote(name)} holds lists, records or bytes; exclude it, or store numbers or text.",
-            )
-        return "unread"
-    if type_name.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
-        return "float"
-    if type_name.endswith(("INT", "INTEGER")):
-        return "integer"
-    return "boolean" if type_name == "BOOLEAN" else "text"
+def _kind(type_name: str) -> str:
+    if type_name.endswith("]"):
+        return "nested"
+    otherwise = "integer" if type_name.endswith(("INT", "INTEGER")) else "text"
+    return next((kind for starts, kind in _KINDS.items() if type_name.startswith(starts)), otherwise)
 
 
-def _column(array: Any) -> Column:
-    is_exact = array.dtype.kind in "iu" and np.abs(np.ma.filled(array, 0).astype(float)).max() < 2**53
-    return Numbers(np.ma.filled(array.astype(float), np.nan)) if is_exact else engine.column_of(array)
+def _integer_meanings(arrow_schema: bytes) -> dict[str, str]:
+    """Parquet stores durations and categories as bare integers. Only Arrow's own schema tells them apart."""
+    from arro3.core import DataType
+    from arro3.io import read_ipc_stream
+
+    schema = read_ipc_stream(io.BytesIO(base64.b64decode(arrow_schema))).schema
+    return {
+        name: str(kind.time_unit) if DataType.is_duration(kind) else "category"
+        for name, kind in zip(schema.names, schema.types, strict=True)
+        if DataType.is_duration(kind) or DataType.is_dictionary(kind)
+    }
+
+
+def _column(array: Any, kind: str) -> Column:
+    if kind == "nested":
+        return Cells(np.zeros(len(array), np.intp), [NESTED])
+    if kind == "text":
+        return texts_of(array.tolist())  # None where masked
+    if array.dtype.kind != "f" and (
+        kind == "boolean" or np.abs(np.ma.filled(array, 0).astype(float)).max() >= 2**53
+    ):
+        return cells_of(array.tolist())
+    return (Dates if kind == "date" else Numbers)(np.ma.filled(array.astype(float, copy=False), np.nan))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 DuckDB skips blank lines without a word and wants one kind of line end, so it is given tidied pieces.
 """
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from polylogit_service.uploads.source import Source
 
 PIECE_BYTES = 8 * 2**20
 MAX_RECORD_BYTES = 2**21
+
+csv.field_size_limit(max(csv.field_size_limit(), PIECE_BYTES))
 
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 
@@ -45,14 +48,14 @@ class Records:
 
 def cut(source: Source, start: int, line: int, separator: str) -> Iterator[tuple[Piece, bytes]]:
     """The file from `start`, which is on `line`, cut only where no quoted cell is open."""
-    whole_records = re.compile(rb"(?:%s(?:\r\n|\n|\r(?!\Z)))*+" % _record(separator))
     size = source.size
     while start < size:
         raw = source.read(start, min(start + PIECE_BYTES, size))
         if start + PIECE_BYTES >= size:
             length = len(raw)
         elif b'"' in raw:
-            length = next(whole_records.finditer(raw)).end()
+            whole_records = rb"(?:%s(?:\r\n|\n|\r(?!\Z)))*+" % _record(separator)
+            length = next(re.finditer(whole_records, raw)).end()
         else:
             length = max(raw.rfind(b"\n"), raw.rfind(b"\r", -MAX_RECORD_BYTES, -1)) + 1
         if length == 0:
@@ -60,7 +63,7 @@ def cut(source: Source, start: int, line: int, separator: str) -> Iterator[tuple
         raw = raw[:length]
         yield Piece(start, start + length, line), raw
         start += length
-        line += _count_lines(_with_line_feeds(raw))
+        line += _count_lines(_with_line_feeds(raw)) if start < size else 0
 
 
 def tidy(raw: bytes, first_line: int, separator: str, width: int) -> Records:
@@ -87,8 +90,15 @@ def tidy(raw: bytes, first_line: int, separator: str, width: int) -> Records:
     return Records(b"\n".join([*kept, b""]), len(kept), gaps, text, first_line)
 
 
+def line_numbers(rows: Records, separator: str) -> list[int]:
+    """The line of the user's file on which each record starts."""
+    records = _split(rows.untidied, rows.first_line, separator)
+    lines = _line_numbers(records, rows.first_line).tolist()
+    return list(compress(lines, (record.strip(b' \t\n"' + separator.encode()) for record in records)))
+
+
 def fault(rows: Records, separator: str, width: int) -> InvalidInput:
-    """Why DuckDB refused the records, with lines counted as in the user's file."""
+    """Why the records are not rows of that width, with lines counted as in the user's file."""
     records = _split(rows.untidied, rows.first_line, separator)
     for line, record in zip(_line_numbers(records, rows.first_line), records, strict=False):
         if not record.strip(b' \t\n"' + separator.encode()):
@@ -156,7 +166,9 @@ def _record(separator: str) -> bytes:
 
 
 def _count_lines(text: bytes) -> int:
-    """Several times as fast as bytes.count."""
+    """numpy is several times as fast as bytes.count, once there is enough to count."""
+    if len(text) < 2**12:
+        return text.count(b"\n")
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 

@@ -21,18 +21,20 @@ def predict(
     url: UrlFlag = None,
     **options: Any,
 ) -> None:
-    header = options.get("header")
+    header, sheet = options.get("header"), options.get("sheet")
     with open_routes(store, url) as routes, terminal.spinner():
         reply = json.loads(routes.ask("/predict", model, file, charset=charset, **options))
         kept = {}
         if keep:
             from polylogit_service.cli.kept_columns import read_columns
 
-            reply["kept"] = kept = read_columns(file, keep, charset, header and header[0])
+            reply["kept"] = kept = read_columns(file, keep, charset, header and header[0], sheet and sheet[0])
         columns: list[csv_output.NamedColumn] = [*kept.items(), ("prediction", reply["predictions"])]
         if proba:  # by ID, in case the alias has just moved
             more = json.loads(
-                routes.ask("/predict_proba", reply["model_id"], file, charset=charset, header=header)
+                routes.ask(
+                    "/predict_proba", reply["model_id"], file, charset=charset, header=header, sheet=sheet
+                )
             )
             reply |= {name: more[name] for name in ("classes", "probabilities")}
             columns += csv_output.probability_columns(more["classes"], more["probabilities"])

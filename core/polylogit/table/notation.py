@@ -1,0 +1,180 @@
+"""How numbers are written: 1,234.5 or 1.234,5, perhaps with a currency, a percent sign or a unit."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from polylogit.errors import quote
+
+Mark: TypeAlias = Literal[".", ","]
+_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+
+
+def _digits(mark: str, grouping: str) -> str:
+    """Spaces and apostrophes group digits beside either mark. India groups by twos above a thousand."""
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+|[1-9]\d?(?:[{grouping}]\d\d)+[{grouping}]\d{{3}}"
+    return rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)"
+
+
+_fits = {mark: re.compile(_digits(mark, other), re.ASCII).fullmatch for mark, other in _OTHER.items()}
+_ONLY_MARK = {mark: str.maketrans(mark, ".", other + " '") for mark, other in _OTHER.items()}
+
+_CODES = (
+    "usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|krw|sgd|hkd|rub|try|aed|"
+    "idr|ngn|php|thb|rs|rp|kr"
+)
+_CURRENCY = rf"[a-z]{{0,2}}[$£¥\u20a0-\u20bf]|(?:{_CODES})\.?"
+_WORD = r"[^\W\d_]{1,12}[23²³]?"
+_SCALES = {"k": 3, "thousand": 3, "m": 6, "mm": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
+_AMOUNT = re.compile(
+    rf"""(?P<lead>[-+(]?)\ ?(?P<currency>{_CURRENCY})?\ *(?P<inner>[-+(]?)
+    (?P<digits>[0-9.,](?:[0-9.,' ]*[0-9])?\.?)(?:e(?P<exponent>[-+]?[0-9]{{1,3}}))?(?P<early>[-)]?)
+    (?:\ ?(?P<scale>{"|".join(_SCALES)})(?![\w/]))?
+    (?:\ ?(?P<unit>%|{_CURRENCY}|°\ ?[cf]?|{_WORD}(?:/{_WORD})?\.?))?(?P<late>[-)]?)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_is_plain = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
+_is_currency = re.compile(_CURRENCY, re.IGNORECASE).fullmatch
+_is_no_unit = re.compile(r"st|nd|rd|th|am|pm|xx+").fullmatch  # 1st, 3pm and 860xx are levels
+_POSTCODE = re.compile(
+    r"(.*[ ._-])?(zip5?|plz|fips|zcta5?)|.*(zip|post|postal|pin)[ ._-]?code|code[ ._-]postal"
+)
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹"}
+_TYPOGRAPHY = {0xFF01 + index: 0x21 + index for index in range(94)} | str.maketrans(
+    {"−": "-", "–": "-", "\u2019": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "℃": "°C"}
+)
+
+
+class Amount(NamedTuple):
+    """A number as it was written. Its value waits for the decimal mark."""
+
+    sign: str
+    digits: str
+    exponent: int
+    unit: str
+
+    def value(self, mark: Mark) -> float:
+        """`mark` counts only where the digits can be read either way."""
+        fitting = mark if _fits[mark](self.digits) else _OTHER[mark]
+        return float(f"{self.sign}{self.digits.translate(_ONLY_MARK[fitting])}e{self.exponent}")
+
+
+def as_amount(text: str) -> Amount | None:
+    """Such as 1,200, $4.5M, (12.5), 3-, 83.7% or 72 kg."""
+    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
+    if len(text) > 64 or not (found := _AMOUNT.fullmatch(text.strip())):
+        return None
+    lead, currency, inner, digits, exponent, early, scale, unit, late = found.groups("")
+    sign = _SIGNS.get(lead + inner + early + late)
+    if sign is None or not (_fits["."](digits) or _fits[","](digits)):
+        return None
+    if (
+        scale
+        and not (currency or unit)
+        and (scale.lower() == "mm" or scale == "m" or text.strip().endswith(" K"))
+    ):
+        scale, unit = "", scale  # lengths and kelvins
+    if currency and unit and not _is_currency(unit):
+        return None
+    if currency[-1:] in ("$", "£", "¥", "₹") and "," in digits and "." not in digits and _fits["."](digits):
+        digits += "."  # no one writes $1,200 for a dollar and twenty cents
+    name = (currency or unit).casefold().rstrip(".").replace(" ", "")
+    if _is_no_unit(name):
+        return None
+    name = _SAME_CURRENCY.get(name, name.removesuffix("s") if len(name) > 2 else name)
+    return Amount(sign, digits, int(exponent or 0) + _SCALES.get(scale.lower(), 0), name)
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is a number with no word beside it, unlike a column's name such as 30 days."""
+    if _is_plain(text):
+        return True
+    return (amount := as_amount(text)) is not None and not amount.unit.isalpha()
+
+
+def names_a_postcode(name: str) -> bool:
+    """Whether a column's folded name says that its digits are a place, not a number."""
+    return _POSTCODE.fullmatch(name[-60:]) is not None
+
+
+def is_currency(unit: str) -> bool:
+    return _is_currency(unit) is not None
+
+
+class Marks:
+    """What a column's numbers show: a cell that proves each mark, and those that fit both, like 1.200."""
+
+    def __init__(self, digits: Iterable[str]) -> None:
+        self.proofs: dict[Mark, str] = {}
+        self.doubtful: dict[Mark, list[str]] = {}
+        self._whole: set[int] = set()  # how many digits the numbers without a mark have
+        self._n_whole = 0
+        for number in digits:
+            if "." not in number and "," not in number:
+                self._whole.add(len(number))
+                self._n_whole += 1
+            elif not _fits[","](number):
+                self.proofs.setdefault(".", number)
+            elif not _fits["."](number):
+                self.proofs.setdefault(",", number)
+            else:
+                self.doubtful.setdefault("." if "." in number else ",", []).append(number)
+
+    @property
+    def shown(self) -> set[Mark]:
+        """The marks that are proved. 300 and 950 beside 1.200 prove that the point groups thousands."""
+        if not self.proofs and self._n_whole > 1 and max(self._whole) == 3:
+            return {
+                _OTHER[sign]
+                for sign, cells in self.doubtful.items()
+                if len(cells) >= 5 or any(cell.endswith("0") for cell in cells)
+            }
+        return set(self.proofs)
+
+    def complaint(self) -> tuple[str, str]:
+        """The digits of a cell that cannot be read, and why."""
+        if len(self.proofs) > 1:
+            return self.proofs[
+                ","
+            ], f"has another decimal mark than {quote(self.proofs['.'])}; use one throughout"
+        cell = next(iter(self.doubtful.values()))[0]
+        return cell, f"may be a fraction or thousands; write it as {cell}0 or {re.sub('[.,]', '', cell)}"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column was written in training. With `grouped`, the other mark stood between thousands."""
+
+    decimal: Mark = "."
+    grouped: bool = False
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a text file shows as a whole: its separator, and the decimal mark that all its numbers prove."""
+
+    separator: str = ""
+    decimal: Mark | None = None
+
+    def training_mark(self, marks: Marks) -> Mark | None:
+        """A column's decimal mark, by its own cells or else by the file. None where that is ambiguous."""
+        if shown := marks.shown:
+            return shown.pop() if len(shown) == 1 else None
+        # Only semicolons are the sign of a locale that may group thousands with points.
+        if "." in marks.doubtful:
+            return self.decimal if self.separator == ";" else None if self.decimal == "," else "."
+        if "," in marks.doubtful:
+            return self.decimal or ("." if self.separator in ("", ",") else None)
+        return self.decimal or "."
+
+    def mark_for(self, sign: Mark, notation: Notation, proved: Mark | None = None) -> Mark | None:
+        """The decimal mark by which a trained model reads a doubtful cell that holds `sign`.
+
+        The other rows (`proved`) count only where the cell alone would be refused, so they never change it.
+        """
+        if notation.grouped or (notation.decimal == "," and (sign == "," or self.separator == ";")):
+            return notation.decimal
+        return "." if sign == "." and self.separator != ";" else proved or self.decimal

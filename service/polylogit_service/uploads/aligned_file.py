@@ -1,0 +1,89 @@
+"""Columns that are separated or lined up by spaces, rewritten with tabs."""
+
+import csv
+import re
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import islice, pairwise
+
+import numpy as np
+
+from polylogit.table.cells import fold
+from polylogit_service.uploads import records
+from polylogit_service.uploads.hints import Hints
+from polylogit_service.uploads.source import LocalFile, Source, written_as_csv
+
+_TOP_LINES = 60
+_SAMPLE_LINES = 1000
+_WIDE_GAP = re.compile(rb"[^\s,;|] {2,}(?=[^\s,;|])")
+_QUOTED = re.compile(rb'"[^"]*"')
+
+
+def is_aligned(head: bytes, hints: Hints) -> bool:
+    lines = [line for line in head.splitlines()[:_TOP_LINES] if line.strip()]
+    if not (lines and _has_gaps(lines[-1])):
+        return False
+    if len(hints.features) == 1:  # its one column may hold cells such as New York
+        names = fold(lines[0].decode(errors="replace")).split()
+        return len(names) > 1 and not hints.features.keys().isdisjoint(names)
+    return 3 * sum(map(_has_gaps, lines)) > 2 * len(lines) and _has_gaps(max(lines, key=len))
+
+
+def _has_gaps(line: bytes) -> bool:
+    line = _QUOTED.sub(b'""', line).strip(b" ")
+    separators = len(line) - len(line.translate(None, b",;|\t"))
+    return len(_WIDE_GAP.findall(line)) >= max(2, separators) if separators else b" " in line
+
+
+def as_csv(source: Source) -> AbstractContextManager[LocalFile]:
+    """Cells are cut in whichever way gives most lines the same number of them."""
+    sample = list(islice(filter(str.strip, _lines(source)), _SAMPLE_LINES))
+
+    def evenness(split: Callable[[str], list[str]]) -> tuple[int, int]:
+        width, count = Counter(len(split(line)) for line in sample).most_common(1)[0]
+        return count * (width > 1), width
+
+    split = max(_at_spaces, _at_wide_gaps, key=evenness)
+    if evenness(split)[0] < len(sample):  # cells hold spaces, or are blank
+        at_gutters = partial(_at_places, _gutters(source))
+        if evenness(at_gutters)[1] >= max(2, evenness(_at_wide_gaps)[1]):
+            split = at_gutters
+    return written_as_csv(map(split, _lines(source)), "\t")
+
+
+def _lines(source: Source) -> Iterator[str]:
+    start = len(BOM_UTF8) * (source.read(0, min(3, source.size)) == BOM_UTF8)
+    for piece, raw in records.cut(source, start, 1, " "):
+        for number, line in enumerate(raw.splitlines(), piece.first_line):
+            yield records.decode(line, number).expandtabs()
+
+
+def _at_spaces(line: str) -> list[str]:
+    return next(csv.reader([line.strip()], delimiter=" ", skipinitialspace=True))
+
+
+def _at_wide_gaps(line: str) -> list[str]:
+    return [cell.strip('"') for cell in re.split(" {2,}", line.strip())]
+
+
+def _at_places(starts: list[int], line: str) -> list[str]:
+    return [line[start:stop].strip().strip('"') for start, stop in pairwise([*starts, len(line)])]
+
+
+def _gutters(source: Source) -> list[int]:
+    """Where columns start: after each run of places that are blank on every line."""
+    inked = np.zeros(0, int)
+    for line in _lines(source):
+        if len(line) > len(inked):
+            inked = np.pad(inked, (0, len(line) - len(inked)))
+        inked[: len(line)] += np.frombuffer(line.encode("utf-32-le"), np.uint32) != ord(" ")
+    edges = np.flatnonzero(np.diff(inked > 0, prepend=False, append=False)).reshape(-1, 2).tolist()
+    starts = [0]
+    for (before, end), (start, stop) in pairwise(edges):
+        # A word that only one line has there, one space from its neighbour, is part of a long name.
+        if start - end > 1 or min(inked[before:end].max(), inked[start:stop].max()) > 1:
+            starts.append(start)
+    return starts

@@ -1,0 +1,80 @@
+"""JSON lines, or one JSON array of rows, as a table."""
+
+import json
+import re
+from codecs import BOM_UTF8
+from typing import Any
+
+import orjson
+
+from polylogit.errors import InvalidInput
+from polylogit.options import without_effect
+from polylogit.table.cells import fold
+from polylogit.table.columns import Table
+from polylogit.table.conversion import as_table
+from polylogit_service.uploads import records
+from polylogit_service.uploads.allowance import Allowance, no_rows
+from polylogit_service.uploads.hints import Hints
+from polylogit_service.uploads.source import Source
+
+_PARSED_BYTES = 8  # for each byte of JSON, as Python's objects
+# SQL Server's headers, such as [id],[name], are not JSON.
+_START = re.compile(
+    rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([\[{"]|\]\s*$|(-?[\d.]+|null|true|false)\s*(,|\]\s*(\n|$))))'
+)
+
+
+def is_json(head: bytes) -> bool:
+    return _START.match(head) is not None
+
+
+def read_json(source: Source, hints: Hints, allowance: Allowance) -> Table:
+    allowance.check_bytes(source.size * _PARSED_BYTES)
+    rows = _rows(source.read(0, source.size).removeprefix(BOM_UTF8))
+    if not rows:
+        raise no_rows()
+    names = None
+    if isinstance(rows[0], list):
+        asked = hints.features.keys() | hints.text_columns
+        is_named = all(isinstance(cell, str) for cell in rows[0]) and asked & set(map(fold, rows[0]))
+        if hints.header or (hints.header is None and is_named):
+            names, *rows = rows
+    elif hints.header is not None:
+        raise without_effect("header", "on rows that are JSON objects")
+    allowance.check_table(len(rows), 0)
+    table = as_table(rows, names, nested=True)
+    allowance.check_table(len(table), len(table.columns))
+    return table
+
+
+def _rows(text: bytes) -> list[Any]:
+    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
+    first = lines[0][1].strip()
+    if len(lines) > 1 and first.endswith((b"}", b"]")) and not first.startswith((b"[{", b"[[")):
+        return [_parse(line, number) for number, line in lines]
+    document = _parse(text, 1)
+    if isinstance(document, dict):  # one row, or a wrapper such as {"data": [...]}
+        inner = [value for value in document.values() if isinstance(value, list) and value]
+        is_wrapper = len(inner) == 1 and isinstance(inner[0][0], dict) and len(inner[0]) >= len(document)
+        return inner[0] if is_wrapper else [document]
+    return [document] if document and not isinstance(document[0], dict | list) else list(document)
+
+
+def _parse(text: bytes, first_line: int) -> Any:
+    """orjson is several times faster, but refuses the NaN that Python writes."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        document = json.loads(records.decode(text, first_line))
+        json.dumps(document, ensure_ascii=False).encode()  # no reply could carry a lone surrogate
+    except InvalidInput:
+        raise
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise InvalidInput(
+            "invalid_json",
+            f"Line {line:,} is not valid JSON; write one object on each line, or one array of objects.",
+        ) from None
+    return document
