@@ -103,12 +103,15 @@ class _PortalTransport(httpx.BaseTransport):
         return httpx.Response(response.status_code, headers=response.headers, content=body)
 
 
-@contextmanager
 def in_process_client(**settings):
     from polylogit_service.app import create_app
     from polylogit_service.settings import Settings
 
-    app = create_app(Settings(**settings))
+    return client_of(create_app(Settings(**settings)))
+
+
+@contextmanager
+def client_of(app):
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(app.router.lifespan_context(app)),

@@ -6,7 +6,6 @@ import os
 import signal
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Thread
 
 import uvicorn
@@ -15,8 +14,8 @@ from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from polylogit.errors import InvalidInput
-from polylogit_service.allocator import reuse_freed_memory
 from polylogit_service.api.access import is_loopback
+from polylogit_service.api.traffic import Traffic
 from polylogit_service.jobs import guard_memory
 from polylogit_service.logs import log_config
 from polylogit_service.settings import Settings
@@ -40,7 +39,7 @@ def serve(settings: Settings) -> None:
             f"The data root {root!r} is neither a folder nor s3://bucket/prefix; correct it.",
         )
     config = uvicorn.Config(
-        partial(_worker_app, settings),
+        partial(_worker_app, settings, Traffic(settings.workers)),
         factory=True,
         host=settings.host,
         port=settings.port,
@@ -64,17 +63,15 @@ def serve(settings: Settings) -> None:
         uvicorn.Server(config).run()
         return
     open_store(settings.store)  # workers that failed on a bad store would be restarted for ever
-    with TemporaryDirectory(prefix="polylogit-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        Multiprocess(config, sockets=[config.bind_socket()]).run()
+    Multiprocess(config, sockets=[config.bind_socket()]).run()
 
 
-def _worker_app(settings: Settings) -> ASGIApp:
+def _worker_app(settings: Settings, traffic: Traffic) -> ASGIApp:
     from polylogit_service.app import create_app  # a supervisor of several workers never needs it
 
-    app = create_app(settings)
+    traffic.join()
+    app = create_app(settings, traffic)
     Thread(target=_stop_with_supervisor, daemon=True).start()
-    reuse_freed_memory()
     threadpool_limits(1)  # only small products run here, and idle BLAS threads spin
     # A parsed body is thousands of short-lived lists, which would each time set off collections of no use.
     gc.freeze()

@@ -4,8 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from polylogit_service.api.examples import ALIAS, EXAMPLES
-from polylogit_service.schemas.training import TrainRequest
+from polylogit_service.api.examples import ALIAS, LABELLED
 from tests.calls import ok, train
 from tests.servers import Server
 
@@ -30,7 +29,7 @@ parameters = {{ name = "spare" }}
 def test_no_request_gets_a_server_error_or_a_reply_outside_its_schema(tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     with Server(tmp_path) as server:
-        model = train(server.client, **EXAMPLES[TrainRequest])
+        model = train(server.client, **LABELLED)
         ok(server.client.put(f"/aliases/{ALIAS}", json={"model_id": model["model_id"]}))
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
         options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "15", "--phases", "examples,fuzzing"]

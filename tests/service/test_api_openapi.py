@@ -72,3 +72,17 @@ def test_unknown_routes_and_methods_are_problems_too(client):
     refused(client.get("/nothing"), "route_not_found", 404)
     refused(response := client.get("/predict"), "method_not_allowed", 405)
     assert response.headers["Allow"] == "POST"
+
+
+def test_allow_names_every_method_of_a_path(client, document):
+    for path, methods in document["paths"].items():
+        expected = {method.upper() for method in methods} | ({"HEAD"} if "get" in methods else set())
+        assert set(client.patch(re.sub(r"\{\w+\}", "x", path)).headers["Allow"].split(", ")) == expected, path
+
+
+def test_a_generated_client_needs_no_optional_field(document):
+    """openapi-typescript makes every field that has a default a required one."""
+    schemas = document["components"]["schemas"]
+    for name in ("TrainRequest", "PredictRequest", "BoundaryRequest", "InferenceRequest", "InputTensor"):
+        assert not [key for key, field in schemas[name]["properties"].items() if "default" in field], name
+    assert "Default: 200." in schemas["BoundaryRequest"]["properties"]["resolution"]["description"]

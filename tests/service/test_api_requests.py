@@ -18,6 +18,11 @@ FORMS = {
     "lists": lambda options: {"json": {**NAMED, **options}},
     "objects": lambda options: {"json": {"X": FRAME.to_dict("records"), "target": "label", **options}},
     "options in the query": lambda options: {"json": NAMED, "params": options},
+    "a bare list": lambda options: {
+        "json": FRAME.to_dict("records"),
+        "params": {"target": "label", **options},
+    },
+    "a byte order mark": lambda options: {"content": json.dumps(NAMED | options).encode("utf-8-sig")},
     "no type": lambda options: {"content": json.dumps(NAMED | options)},
     "curl's type": lambda options: {
         "content": json.dumps(NAMED | options),
@@ -69,6 +74,8 @@ def test_no_form_ignores_an_option(client, form, route):
         {"json": {**ROWS, "degree": 2}, "params": {"degree": 2}},
         {"json": ROWS, "params": {"degree": [1, 2]}},
         {"content": json.dumps(ROWS)[:-1] + ', "degree": 1, "degree": 2}'},
+        {"content": json.dumps(ROWS)[:-1] + ', "degree": 1, "degre\\u0065": 2}'},
+        {"content": '{"X": [{"a": 1, "a": 2}, {"a": 3}], "y": [0, 1]}'},
         {"files": {"file": TABLE}, "data": {"target": "label"}, "params": {"target": "label"}},
         {"files": [("file", TABLE), ("file", TABLE)], "data": {"target": "label"}},
     ],
@@ -142,9 +149,9 @@ def test_a_body_that_is_not_a_json_object_is_refused(client, body):
 @pytest.mark.parametrize(
     ("body", "code"),
     [
-        ('{"X": [["\\ud800"]]}', "invalid_cell"),
-        ('{"X": [{"\\ud800": 1}]}', "invalid_cell"),
-        ('{"\\ud800": 1}', "unknown_option"),
+        ('{"X": [["\\ud800"]]}', "invalid_json"),
+        ('{"X": [{"\\ud800": 1}]}', "invalid_json"),
+        ('{"\\ud800": 1}', "invalid_json"),
         ('{"X": [[1, 1]], "threshold": NaN}', "invalid_option"),
     ],
 )
@@ -188,6 +195,7 @@ def test_text_is_utf8_unless_the_request_names_a_charset(client):
         ([True, False], [False, True]),
         (["Yes", "No"], ["No", "Yes"]),
         ([2**62 + 1, 2**62], [2**62, 2**62 + 1]),
+        ([2**70 + 1, 2**70], [2**70, 2**70 + 1]),
     ],
 )
 def test_labels_come_back_in_the_type_they_arrived_in(client, sent, classes):
@@ -200,6 +208,7 @@ def test_a_label_may_be_an_integer_of_any_length(client):
     table = as_csv({"X": ROWS["X"], "y": [10**25 + label for label in ROWS["y"]]})
     model = ok(client.post("/train", content=table, headers=CSV, params={"target": "label", **FIXED}), 201)
     assert ask(client, "/predict", model, X=[[0, 0]])["predictions"] == [10**25 + 1]
+    assert set(ask(client, "/boundary", model, resolution=9)["labels"][4]) == {10**25, 10**25 + 1}
 
 
 def test_rows_with_no_label_are_counted(client):

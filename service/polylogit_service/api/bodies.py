@@ -16,6 +16,7 @@ from polylogit.errors import quote
 from polylogit_service.api.forms import MAX_FIELD_BYTES, FormWriter, too_large
 from polylogit_service.errors import UnsupportedType
 from polylogit_service.jobs import Spool
+from polylogit_service.operations import parameters
 from polylogit_service.operations.submission import File, Schema, Submission
 from polylogit_service.settings import Settings
 
@@ -123,6 +124,11 @@ async def read_body(request: Request, limit: int) -> bytes:
 async def read_options(request: Request, schema: type[Schema]) -> Schema:
     """The options of a route that takes no rows."""
     return Submission(await read_body(request, SMALL_BODY), None, _query(request)).parse(schema)[0]
+
+
+async def refuse_repeats(request: Request) -> None:
+    """A dependency for routes with ordinary parameters, where FastAPI would let the last value win."""
+    parameters.decode(_query(request))
 
 
 def header(request: Request, name: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""The only middleware. Every prediction pays for it, so it does its jobs in one layer."""
+"""The middleware that every request passes. Every prediction pays for it, so it is one layer."""
 
 import asyncio
 import logging
@@ -12,7 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from polylogit_service.api import problems
 from polylogit_service.api.access import Access
-from polylogit_service.api.metrics import Metrics
+from polylogit_service.api.direct import route_path
+from polylogit_service.api.traffic import Traffic
 from polylogit_service.errors import StoreUnavailable
 from polylogit_service.settings import Settings
 
@@ -24,10 +25,10 @@ _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 class Edge:
     """Names each request, checks its access, answers its errors and records it."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, traffic: Traffic) -> None:
         self._app = app
         self._access = Access(settings)
-        self._metrics = metrics
+        self._traffic = traffic
         self._logs_all = settings.access_log
         self._prefix = secrets.token_hex(8).encode()
         self._serial = count()
@@ -50,19 +51,17 @@ class Edge:
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
             await send(message)
 
-        failure = None
         try:
-            self._access.check(scope["path"], headers)
+            self._access.check(route_path(scope), headers)
             await self._app(scope, receive, send_named)
         except (Exception, asyncio.CancelledError) as error:  # a server that stops cancels what is left
             if status:
                 raise
-            failure = error
-            await problems.response(error, scope["path"])(scope, receive, send_named)
+            await problems.answer(error, scope, receive, send_named)
 
         seconds = perf_counter() - started
         route = getattr(scope.get("route"), "path", "other")  # the template: a real path is the client's text
-        self._metrics.record(scope["method"], route, status, seconds)
+        self._traffic.record(scope["method"], route, status, seconds)
         if self._logs_all or status >= 500:
             details = {
                 "request_id": request_id.decode(),
@@ -71,7 +70,7 @@ class Edge:
                 "status": status,
                 "seconds": round(seconds, 6),
             }
-            _log(details, failure)
+            _log(details, scope.get(problems.FAILURE))
 
 
 def _log(details: dict[str, Any], failure: BaseException | None) -> None:

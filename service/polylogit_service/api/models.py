@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 
 from polylogit_service.api.bodies import read_options
-from polylogit_service.api.examples import ALIAS
+from polylogit_service.api.examples import ALIAS, MODEL
 from polylogit_service.api.openapi import takes
 from polylogit_service.api.service import Current, json_response
 from polylogit_service.operations import models
@@ -24,7 +24,7 @@ router = APIRouter(tags=["Keeping models"])
 
 
 @router.get("/models", response_model=schemas.ModelList)
-@takes(schemas.Page)
+@takes(schemas.Page, {"limit": 10})
 async def list_models(request: Request, service: Current) -> Response:
     """The stored models, newest first."""
     return json_response(
@@ -54,7 +54,7 @@ async def get_coefficients(model_id: ModelId, service: Current) -> Response:
 
 
 @router.get("/models/{model_id}/export", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
-@takes(schemas.Export)
+@takes(schemas.Export, {"format": "onnx"})
 async def export_model(model_id: ModelId, request: Request, service: Current) -> Response:
     """The whole model as a file that runs without this service."""
     options = await read_options(request, schemas.Export)
@@ -73,7 +73,7 @@ async def list_aliases(service: Current) -> Response:
 
 
 @router.put("/aliases/{name}", response_model=schemas.Alias)
-@takes(ModelRequest)
+@takes(ModelRequest, MODEL)
 async def set_alias(name: AliasName, request: Request, service: Current) -> Response:
     """Create an alias, or move it to another model."""
     options = await read_options(request, ModelRequest)

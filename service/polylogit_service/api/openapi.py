@@ -11,10 +11,11 @@ from starlette.routing import BaseRoute
 from polylogit_service.api import problems
 from polylogit_service.api.access import is_public
 from polylogit_service.api.bodies import FILE_TYPES
-from polylogit_service.api.examples import ALIAS, EXAMPLES
+from polylogit_service.api.examples import ALIAS
+from polylogit_service.api.inference_protocol.messages import InferenceRequest
 from polylogit_service.operations.parameters import BODY_ONLY
+from polylogit_service.operations.replies import encode
 from polylogit_service.schemas.base import Request
-from polylogit_service.schemas.inference import InferenceRequest
 from polylogit_service.schemas.problem import Problem
 
 Json: TypeAlias = dict[str, Any]
@@ -36,46 +37,62 @@ _BODY_ERRORS = {
 }
 
 
-def takes(schema: type[Request]) -> Callable[[Endpoint], Endpoint]:
-    """Documents the request of an endpoint that parses it itself."""
+def takes(schema: type[Request], example: Json) -> Callable[[Endpoint], Endpoint]:
+    """Documents the request of an endpoint that parses it itself. The tests run the example."""
 
     def mark(endpoint: Endpoint) -> Endpoint:
-        vars(endpoint)["schema"] = schema
+        vars(endpoint)["takes"] = schema, example
         return endpoint
 
     return mark
 
 
 def complete(document: Json, routes: list[BaseRoute]) -> Json:
-    models: list[type[BaseModel]] = [*EXAMPLES, InferenceRequest, Problem]
+    shown = [route for route in routes if isinstance(route, APIRoute) and route.include_in_schema]
+    requests = [vars(route.endpoint).get("takes") for route in shown]
+    models: list[type[BaseModel]] = [*(taken[0] for taken in requests if taken), InferenceRequest, Problem]
     _, shared = models_json_schema([(m, "validation") for m in models], ref_template=_SCHEMAS + "{model}")
     components = document["components"]
     schemas = components["schemas"] = shared["$defs"] | components["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    for route in routes:
-        if isinstance(route, APIRoute) and route.include_in_schema:
-            [method] = route.methods or {"GET"}
-            operation = document["paths"][route.path][method.lower()]
-            if schema := vars(route.endpoint).get("schema"):
-                _add_request(operation, method, schema, schemas[schema.__name__])
+    for name in shared["$defs"]:
+        _describe_defaults(schemas[name])
+    for route, taken in zip(shown, requests, strict=True):
+        for method in route.methods or ():
+            operation = document["paths"][route.path_format][method.lower()]
+            if taken:
+                schema, example = taken
+                _add_request(operation, method, schema.__name__, schemas[schema.__name__], example)
             _add_errors(operation, route.path)
     return document
 
 
-def _add_request(operation: Json, method: str, schema: type[Request], described: Json) -> None:
+def _describe_defaults(schema: Json) -> None:
+    """Moves defaults into words.
+
+    openapi-typescript takes a field with a default for a required one, and /docs would send the default
+    beside the same option in the body.
+    """
+    for field in schema.get("properties", {}).values():
+        if (default := field.pop("default", None)) is not None:
+            field["description"] = (
+                f"{field.get('description', '')} Default: {encode(default).decode()}.".strip()
+            )
+
+
+def _add_request(operation: Json, method: str, schema_name: str, described: Json, example: Json) -> None:
     options = {name: field for name, field in described["properties"].items() if name not in BODY_ONLY}
     parameters = [_parameter(name, field) for name, field in options.items()]
     operation.setdefault("parameters", []).extend(parameters)
-    example = EXAMPLES[schema]
     if method == "GET":
         for parameter in parameters:
             parameter["required"] = parameter["name"] in described.get("required", ())
             if parameter["name"] in example:
                 parameter["example"] = example[parameter["name"]]
         return
-    content = {"application/json": {"schema": {"$ref": _SCHEMAS + schema.__name__}, "example": example}}
+    content = {"application/json": {"schema": {"$ref": _SCHEMAS + schema_name}, "example": example}}
     if "X" in described["properties"]:
         # /docs fills in every form field that is listed, so only those that a file always needs are.
         fields = {"file": _BINARY} | {
@@ -87,13 +104,13 @@ def _add_request(operation: Json, method: str, schema: type[Request], described:
 
 
 def _parameter(name: str, field: Json) -> Json:
-    """With no default, which /docs would send beside the same option in the body."""
     choices = [choice for choice in field.get("anyOf", [field]) if choice.get("type") != "null"]
-    schema = dict(choices[0]) if len(choices) == 1 else {"anyOf": choices}
-    schema.pop("default", None)
-    is_map = "$ref" in schema or schema.get("type") == "object"
-    shape = {"content": {"application/json": {"schema": schema}}} if is_map else {"schema": schema}
-    return {"name": name, "in": "query", "description": field.get("description", ""), **shape}
+    schema = choices[0] if len(choices) == 1 else {"anyOf": choices}
+    description = field.get("description", "")
+    if any("$ref" in choice or choice.get("type") == "object" for choice in choices):
+        # It travels as text, and /docs would fill an object in with keys of its own.
+        schema, description = {"type": "string"}, f"{description} Write a map as JSON."
+    return {"name": name, "in": "query", "description": description, "schema": schema}
 
 
 def _add_errors(operation: Json, path: str) -> None:

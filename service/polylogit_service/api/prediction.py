@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from polylogit.table.columns import Table
 from polylogit_service.api.bodies import Intake
 from polylogit_service.api.direct import DirectRoute
+from polylogit_service.api.examples import LABELLED, MODEL, NEW_ROWS
 from polylogit_service.api.openapi import takes
 from polylogit_service.api.service import Service, while_connected
 from polylogit_service.jobs import large_body
@@ -26,42 +27,42 @@ router = APIRouter(tags=["Using a model"], route_class=DirectRoute)
 
 
 @router.post("/predict_proba", response_model=schemas.Probabilities)
-@takes(schemas.RowsRequest)
+@takes(schemas.RowsRequest, NEW_ROWS)
 async def predict_proba(request: Request) -> Response:
     """Each row's probability of each class."""
     return await _use(request, schemas.RowsRequest, prediction.predict_proba, may_be_quick=True)
 
 
 @router.post("/predict", response_model=schemas.Predictions)
-@takes(schemas.PredictRequest)
+@takes(schemas.PredictRequest, NEW_ROWS)
 async def predict(request: Request) -> Response:
     """Each row's label."""
     return await _use(request, schemas.PredictRequest, prediction.predict, may_be_quick=True)
 
 
 @router.post("/score", response_model=schemas.Score)
-@takes(schemas.ScoreRequest)
+@takes(schemas.ScoreRequest, MODEL | LABELLED)
 async def score(request: Request) -> Response:
     """How well the model does on labelled rows. `target` defaults to that of training."""
     return await _use(request, schemas.ScoreRequest, prediction.score)
 
 
 @router.post("/explain", response_model=schemas.Explanation)
-@takes(schemas.RowsRequest)
+@takes(schemas.RowsRequest, NEW_ROWS)
 async def explain(request: Request) -> Response:
     """What each input column adds to each row's score."""
     return await _use(request, schemas.RowsRequest, prediction.explain)
 
 
 @router.get("/boundary", response_model=ModelBoundary, responses=_PICTURES)
-@takes(BoundaryQuery)
+@takes(BoundaryQuery, {**MODEL, "format": "png"})
 async def get_boundary(request: Request) -> Response:
     """The decision boundary over two features, or the probability curve over one."""
     return await _use(request, BoundaryQuery, boundary.boundary)
 
 
 @router.post("/boundary", response_model=ModelBoundary, responses=_PICTURES)
-@takes(BoundaryRequest)
+@takes(BoundaryRequest, {**MODEL, **LABELLED, "format": "png"})
 async def draw_boundary(request: Request) -> Response:
     """The decision boundary, with any labelled rows that are sent drawn on top."""
     return await _use(request, BoundaryRequest, boundary.boundary)

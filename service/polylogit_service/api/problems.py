@@ -5,15 +5,22 @@ from http import HTTPStatus
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Match
+from starlette.types import Receive, Scope, Send
 
 from polylogit.errors import InvalidInput, PolylogitError
 from polylogit_service import errors
 from polylogit_service.api.access import Forbidden, Unauthenticated
-from polylogit_service.operations.replies import encode, failure
+from polylogit_service.api.direct import route_path
+from polylogit_service.operations.replies import Reply, encode, failure
+from polylogit_service.operations.submission import refusal
 
 MEDIA_TYPE = "application/problem+json"
+HANDLED = (PolylogitError, HTTPException, RequestValidationError, ClientDisconnect, Exception)
+FAILURE = "polylogit.failure"  # where a request's scope keeps its error, for the log
 
 _STATUSES: dict[type, int] = {
     Unauthenticated: 401,
@@ -45,8 +52,10 @@ def explain(error: BaseException) -> tuple[int, PolylogitError]:
             return 404, PolylogitError("route_not_found", "There is no such route; /docs lists them.")
         case HTTPException(status_code=405):
             return 405, PolylogitError("method_not_allowed", "This route takes another method; see /docs.")
-        case HTTPException() | RequestValidationError():
-            return 400, PolylogitError("bad_request", "The request is malformed; see /docs.")
+        case HTTPException():  # from a route or a dependency that was added to the app
+            return error.status_code, PolylogitError("refused", str(error.detail))
+        case RequestValidationError():
+            return 422, refusal([{**detail, "loc": detail["loc"][1:]} for detail in error.errors()])
         case ClientDisconnect():
             return 400, PolylogitError("client_left", "The connection closed before the reply was ready.")
         case CancelledError():
@@ -56,15 +65,44 @@ def explain(error: BaseException) -> tuple[int, PolylogitError]:
     )
 
 
-def response(error: BaseException, path: str) -> Response:
+async def handle(request: Request, error: BaseException) -> Response:
+    """The app's exception handler."""
+    request.scope[FAILURE] = error
     status, told = explain(error)
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
-    if is_inference_protocol(path):
+    if status == 405:
+        headers = {"Allow": ", ".join(sorted(_allowed_methods(request)))}
+    if is_inference_protocol(route_path(request.scope)):
         status = 400 if status == 422 else status
         return Response(encode({"error": told.message}), status, headers, "application/json")
-    problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, **failure(told)}
-    return Response(encode(problem), status, headers, MEDIA_TYPE)
+    return Response(encode(problem(status, told)), status, headers, MEDIA_TYPE)
+
+
+async def answer(error: BaseException, scope: Scope, receive: Receive, send: Send) -> None:
+    """Answers an error that the router never saw or let through, by the app's exception handlers."""
+
+    async def fail(*_: object) -> None:
+        raise error
+
+    if isinstance(error, Exception):
+        scope[FAILURE] = error
+        handlers = scope["app"].exception_handlers
+        catch_all = {Exception: handlers[500]} if 500 in handlers else {}  # Starlette takes either key
+        await ExceptionMiddleware(fail, handlers | catch_all)(scope, receive, send)
+    else:
+        await (await handle(Request(scope), error))(scope, receive, send)
+
+
+def problem(status: int, error: PolylogitError) -> Reply:
+    return {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, **failure(error)}
 
 
 def is_inference_protocol(path: str) -> bool:
     return path == "/v2" or path.startswith("/v2/")
+
+
+def _allowed_methods(request: Request) -> set[str]:
+    """Those of all the routes at this path, where the router would name only the first route's."""
+    routes = [route for route in request.app.routes if route.matches(request.scope)[0] != Match.NONE]
+    methods = {method for route in routes for method in getattr(route, "methods", ())}
+    return methods | {"HEAD"} if "GET" in methods else methods

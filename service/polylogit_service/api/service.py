@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request, Response
 from starlette.requests import ClientDisconnect
 
-from polylogit_service.api.metrics import Metrics
+from polylogit_service.api.traffic import Traffic
 from polylogit_service.jobs import Jobs, Pool
 from polylogit_service.operations.calls import without_progress
 from polylogit_service.operations.replies import Reply, encode
@@ -25,7 +25,7 @@ class Service:
     store: Store
     jobs: Jobs
     serving: Pool  # apart from the pool of `jobs`, so that a plot never waits for a fit
-    metrics: Metrics
+    traffic: Traffic
 
     def find(self, name: str) -> Awaitable[StoredModel]:
         return self.store.resolve(name)

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST
 
+from polylogit_service.api import traffic
 from polylogit_service.api.service import Current
 from polylogit_service.schemas.base import Status
 from polylogit_service.store import in_store_thread
@@ -27,4 +27,4 @@ async def ready(service: Current) -> Status:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(service: Current) -> Response:
     """Request counts and times over all workers, for Prometheus."""
-    return Response(service.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+    return Response(service.traffic.exposition(), media_type=traffic.MEDIA_TYPE)

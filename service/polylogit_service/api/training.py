@@ -5,6 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from polylogit_service.api.bodies import Intake
+from polylogit_service.api.examples import LABELLED
 from polylogit_service.api.openapi import takes
 from polylogit_service.api.service import Current, Service, json_response, while_connected
 from polylogit_service.operations import models, tables, training
@@ -21,7 +22,7 @@ router = APIRouter(tags=["Training"])
 
 
 @router.post("/train", status_code=201, response_model=ModelReport)
-@takes(TrainRequest)
+@takes(TrainRequest, LABELLED)
 async def train(request: Request, service: Current) -> Response:
     """Train a model and answer once it is durably stored. Hanging up cancels the fit."""
     with Intake(request, service.settings) as intake:
@@ -32,7 +33,7 @@ async def train(request: Request, service: Current) -> Response:
 
 
 @router.post("/preview", response_model=Preview)
-@takes(PreviewRequest)
+@takes(PreviewRequest, {**LABELLED, "degree": 2, "C": 10, "boundary": {"resolution": 20}})
 async def preview(request: Request, service: Current) -> Response:
     """Train a model and answer with its report, coefficients and boundary. Nothing is stored."""
     with Intake(request, service.settings) as intake:
@@ -42,7 +43,7 @@ async def preview(request: Request, service: Current) -> Response:
 
 
 @router.post("/columns", response_model=Columns)
-@takes(Rows)
+@takes(Rows, {"X": [{"age": 31, "plan": "basic"}, {"age": 45, "plan": "basic"}]})
 async def columns(request: Request, service: Current) -> Response:
     """The columns that the service finds in some rows."""
     with Intake(request, service.settings) as intake:
@@ -51,7 +52,7 @@ async def columns(request: Request, service: Current) -> Response:
 
 
 @router.post("/jobs", status_code=202, response_model=Job)
-@takes(TrainRequest)
+@takes(TrainRequest, LABELLED)
 async def submit_job(request: Request, service: Current) -> Response:
     """Start training and answer at once with a job to watch."""
     with Intake(request, service.settings) as intake:

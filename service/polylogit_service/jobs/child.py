@@ -14,7 +14,6 @@ from io import BufferedIOBase
 from typing import Any
 
 from polylogit.errors import PolylogitError
-from polylogit_service.allocator import reuse_freed_memory
 from polylogit_service.errors import WorkerLost, disk_full, is_no_room
 
 
@@ -28,7 +27,6 @@ def main() -> None:
     descriptor, memory_limit = map(int, sys.argv[1:])
     for stop in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C and systemd signal us too, but the server decides
         signal.signal(stop, signal.SIG_IGN)
-    reuse_freed_memory()
     threading.Thread(target=_die_with_parent, daemon=True).start()
     if memory_limit:
         with suppress(ValueError):  # the system's own limit is lower

@@ -1,6 +1,5 @@
 """Replies as plain values and as JSON."""
 
-import json
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeAlias
 
@@ -28,15 +27,23 @@ def failure(error: PolylogitError | JobError) -> Reply:
     return {"code": error.code, "detail": error.message, "errors": plain(error.places)}
 
 
-def encode(reply: Reply) -> bytes:
+def encode(reply: Any) -> bytes:
     try:
-        return orjson.dumps(reply, default=_listed, option=orjson.OPT_SERIALIZE_NUMPY)
+        return orjson.dumps(reply, _listed, orjson.OPT_SERIALIZE_NUMPY)
     except orjson.JSONEncodeError:  # a label may be an integer of more than 64 bits
-        return json.dumps(reply, default=_listed).encode()
+        return orjson.dumps(_with_integers_spelt(reply), _listed, orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _listed(array: Any) -> Any:
     return array.tolist()
+
+
+def _with_integers_spelt(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_integers_spelt(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)) or getattr(value, "dtype", None) == "object":
+        return list(map(_with_integers_spelt, value))
+    return orjson.Fragment(str(value)) if type(value) is int else value
 
 
 def check_size(numbers: int, settings: Settings, remedy: str = "send fewer rows at a time") -> None:

@@ -1,17 +1,15 @@
 """What a caller sent, and its one way to a validated request and its rows."""
 
-import json
-from collections import Counter
-from collections.abc import Sequence
+import re
+from codecs import BOM_UTF8
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
-import orjson
+import jiter
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from polylogit.errors import MAX_PLACES, InvalidInput, Place, quote
 from polylogit.options import without_effect
@@ -21,6 +19,8 @@ from polylogit_service.operations import parameters
 from polylogit_service.schemas.base import Request
 
 Schema = TypeVar("Schema", bound=Request)
+
+_REPEAT = re.compile(r'Detected duplicate key "(.*)" at line', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Submission:
     def parse(self, schema: type[Schema]) -> tuple[Schema, Rows]:
         """The request, with its `X` taken out, and its rows."""
         body = self.body if isinstance(self.body, bytes) else self.body.read_bytes()
-        given = _decode(body, schema) if body else {}
+        given = _decode(body) if body else {}
         if self.parameters:
             for name, value in parameters.decode(self.parameters).items():
                 if name in given:
@@ -69,67 +69,53 @@ class Submission:
         return as_table(rows, fields["columns"])
 
 
-def _decode(body: bytes, schema: type[Request]) -> dict[str, Any]:
-    """orjson is several times faster, but it refuses NaN and 1e999 and lets a repeated key win."""
+def _decode(body: bytes) -> dict[str, Any]:
+    """The body's object. A list is taken for the rows."""
     try:
-        document = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        document = _decode_slowly(body)
-    if not isinstance(document, dict):
-        raise InvalidInput("invalid_json", 'The body must be a JSON object; put the rows under "X".')
-    for name in document.keys() & _option_names(schema):
-        if body.count(b'"%s"' % name.encode()) > 1:
-            _decode_slowly(body)  # raises if it really is a repeat, and not a column's name
-            break
-    return document
-
-
-def _decode_slowly(body: bytes) -> Any:
-    try:
-        return json.loads(body, object_pairs_hook=_without_repeats)
-    except InvalidInput:
-        raise
-    except json.JSONDecodeError as error:
-        where = f" at line {error.lineno}, column {error.colno}"
-    except (ValueError, RecursionError):
-        where = ""
-    raise InvalidInput(
-        "invalid_json",
-        f"The body is not valid JSON{where}; correct it, or send a CSV file with Content-Type: text/csv.",
-    )
-
-
-@cache
-def _option_names(schema: type[Request]) -> set[str]:
-    return schema.model_fields.keys() - parameters.BODY_ONLY
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(mapping := dict(pairs)) < len(pairs):
-        raise parameters.given_twice(Counter(key for key, _ in pairs).most_common(1)[0][0])
-    return mapping
+        document = jiter.from_json(body.removeprefix(BOM_UTF8), catch_duplicate_keys=True)
+    except ValueError as error:
+        if repeat := _REPEAT.match(str(error)):
+            raise parameters.given_twice(repeat[1]) from None
+        raise InvalidInput(
+            "invalid_json",
+            f"The body is not valid JSON ({error}); correct it, or send CSV with Content-Type: text/csv.",
+        ) from None
+    if isinstance(document, dict):
+        return document
+    if isinstance(document, list) and document and isinstance(document[0], (list, dict)):
+        return {"X": document}
+    raise InvalidInput("invalid_json", 'The body must be a JSON object; put the rows under "X".')
 
 
 def _validate(given: dict[str, Any], schema: type[Schema]) -> Schema:
     known = schema.__pydantic_fields__
-    if not given.keys() <= known.keys():
-        name = next(name for name in given if name not in known)
-        closest = get_close_matches(name[:40], known, 1, 0.7)
-        remedy = f"did you mean {closest[0]}?" if closest else f"it takes {', '.join(sorted(known))}."
-        place = Place(quote(name), "Unknown option")
-        raise InvalidInput("unknown_option", f"This route has no option {quote(name)}; {remedy}", [place])
+    if not given.keys() <= known.keys():  # pydantic would make an error object for each of a million
+        raise _unknown(next(name for name in given if name not in known), known)
     try:
         return schema.model_validate(given)
     except ValidationError as error:
-        details = error.errors(include_url=False, include_context=False, include_input=False)
-        places = [Place(_location(detail), detail["msg"]) for detail in details[:MAX_PLACES]]
-        code = "invalid_cell" if details[0]["loc"][:1] in [("X",), ("y",)] else "invalid_option"
-        first = places[0]
-        remedy = "add it" if details[0]["type"] == "missing" else "correct it"
-        raise InvalidInput(code, f"{first.location}: {first.message}; {remedy}.", places) from None
+        raise refusal(error.errors(include_url=False, include_context=False, include_input=False)) from None
 
 
-def _location(detail: ErrorDetails) -> str:
+def refusal(details: Sequence[Mapping[str, Any]]) -> InvalidInput:
+    """pydantic's errors as one of ours, which places a value but never repeats it."""
+    if details[0]["type"] == "extra_forbidden" and len(details[0]["loc"]) == 1:
+        return _unknown(details[0]["loc"][0], ())
+    places = [Place(_location(detail), detail["msg"]) for detail in details[:MAX_PLACES]]
+    code = "invalid_cell" if details[0]["loc"][:1] in [("X",), ("y",)] else "invalid_option"
+    remedy = "add it" if details[0]["type"] == "missing" else "correct it"
+    return InvalidInput(code, f"{places[0].location}: {places[0].message}; {remedy}.", places)
+
+
+def _unknown(name: str, known: Collection[str]) -> InvalidInput:
+    remedy = f"it takes {', '.join(sorted(known))}." if known else "/docs lists those that it takes."
+    if closest := get_close_matches(name[:40], known, 1, 0.7):
+        remedy = f"did you mean {closest[0]}?"
+    place = Place(quote(name), "Unknown option")
+    return InvalidInput("unknown_option", f"This route has no option {quote(name)}; {remedy}", [place])
+
+
+def _location(detail: Mapping[str, Any]) -> str:
     """Such as `X[2]['Age'] (row 3)`."""
     name, *steps = detail["loc"] or ["body"]
     if name == "X":

@@ -18,6 +18,12 @@ class Request(BaseModel):
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
+class QueryOptions(Request):
+    """Options that FastAPI reads from the query string, as `Annotated[Schema, Query()]`. All come as text."""
+
+    model_config = ConfigDict(strict=False)
+
+
 def wire_name(name: str) -> str:
     """`class` is a keyword in Python."""
     return "class" if name == "label" else name

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polylogit.errors import InvalidInput, quote
-from polylogit_service.schemas.inference import Datatype, InputTensor
+from polylogit_service.api.inference_protocol.messages import Datatype, InputTensor
 
 _DTYPES: dict[str, np.dtype[Any]] = {
     "BOOL": np.dtype(np.uint8),

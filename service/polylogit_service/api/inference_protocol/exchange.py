@@ -10,16 +10,16 @@ from polylogit.errors import InvalidInput
 from polylogit.model import Model
 from polylogit.table.columns import Table
 from polylogit.table.conversion import as_column, as_table
-from polylogit_service.api import tensors
-from polylogit_service.operations import prediction
-from polylogit_service.operations.replies import Reply, encode, plain
-from polylogit_service.schemas.inference import (
+from polylogit_service.api.inference_protocol import tensors
+from polylogit_service.api.inference_protocol.messages import (
     Datatype,
     InferenceParameters,
     InferenceRequest,
     InputTensor,
     RequestedOutput,
 )
+from polylogit_service.operations import prediction
+from polylogit_service.operations.replies import Reply, encode, plain
 from polylogit_service.settings import Settings
 from polylogit_service.store import StoredModel
 
