@@ -15,8 +15,8 @@ from polylogit_service.api.examples import ALIAS
 from polylogit_service.api.inference_protocol.messages import InferenceRequest
 from polylogit_service.operations.parameters import BODY_ONLY
 from polylogit_service.operations.replies import encode
-from polylogit_service.schemas.base import Request
-from polylogit_service.schemas.problem import Problem
+from polylogit_service.schemas.base import RequestSchema
+from polylogit_service.schemas.problem_details import ProblemDetails
 
 Json: TypeAlias = dict[str, Any]
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -37,7 +37,7 @@ _BODY_ERRORS = {
 }
 
 
-def takes(schema: type[Request], example: Json) -> Callable[[Endpoint], Endpoint]:
+def takes(schema: type[RequestSchema], example: Json) -> Callable[[Endpoint], Endpoint]:
     """Documents the request of an endpoint that parses it itself. The tests run the example."""
 
     def mark(endpoint: Endpoint) -> Endpoint:
@@ -50,7 +50,11 @@ def takes(schema: type[Request], example: Json) -> Callable[[Endpoint], Endpoint
 def complete(document: Json, routes: list[BaseRoute]) -> Json:
     shown = [route for route in routes if isinstance(route, APIRoute) and route.include_in_schema]
     requests = [vars(route.endpoint).get("takes") for route in shown]
-    models: list[type[BaseModel]] = [*(taken[0] for taken in requests if taken), InferenceRequest, Problem]
+    models: list[type[BaseModel]] = [
+        *(taken[0] for taken in requests if taken),
+        InferenceRequest,
+        ProblemDetails,
+    ]
     _, shared = models_json_schema([(m, "validation") for m in models], ref_template=_SCHEMAS + "{model}")
     components = document["components"]
     schemas = components["schemas"] = shared["$defs"] | components["schemas"]
@@ -128,7 +132,7 @@ def _add_errors(operation: Json, path: str) -> None:
         }
     if "requestBody" in operation:
         errors |= _BODY_ERRORS
-    content: Json = {problems.MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + Problem.__name__}}}
+    content: Json = {problems.MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + ProblemDetails.__name__}}}
     if problems.is_inference_protocol(path):
         shape = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
         content = {"application/json": {"schema": shape}}

@@ -12,18 +12,18 @@ from rich.text import Text
 from polylogit.report import Metrics
 from polylogit.table.cells import as_text
 from polylogit_service.cli.terminal import print_json, printable, warn
-from polylogit_service.schemas.base import Reply
-from polylogit_service.schemas.models import Alias, DamagedModel, ModelReport, ModelSummary
+from polylogit_service.schemas.base import ReplySchema
+from polylogit_service.schemas.models import Alias, ModelReport, ModelSummary, UnreadableModel
 from polylogit_service.schemas.prediction import Score
 
-R = TypeVar("R", bound=Reply)
+R = TypeVar("R", bound=ReplySchema)
 
 _MOST_COLUMNS = 10
 _UNLIMITED = 100_000  # a file or a pipe has no width at which to fold
 
 
-class Catalogue(Reply):
-    models: list[ModelSummary | DamagedModel]
+class Catalogue(ReplySchema):
+    models: list[ModelSummary | UnreadableModel]
     aliases: list[Alias]
 
 
@@ -85,8 +85,8 @@ def catalogue(found: Catalogue) -> Iterator[Table]:
     yield table
 
 
-def _summary(model: ModelSummary | DamagedModel) -> list[Any]:
-    if isinstance(model, DamagedModel):
+def _summary(model: ModelSummary | UnreadableModel) -> list[Any]:
+    if isinstance(model, UnreadableModel):
         return ["damaged"]
     return [f"{model.created_at:%Y-%m-%d %H:%M}", model.target, model.accuracy]
 

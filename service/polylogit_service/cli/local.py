@@ -10,9 +10,9 @@ from polylogit_service.operations import boundary, models, prediction, training
 from polylogit_service.operations.calls import Operation, answer
 from polylogit_service.operations.replies import encode
 from polylogit_service.operations.submission import File, Submission
-from polylogit_service.schemas.base import Request
+from polylogit_service.schemas.base import RequestSchema
 from polylogit_service.schemas.boundary import BoundaryRequest
-from polylogit_service.schemas.models import Alias, DamagedModel, ModelReport, ModelSummary, Page
+from polylogit_service.schemas.models import Alias, ModelReport, ModelSummary, Page, UnreadableModel
 from polylogit_service.schemas.prediction import (
     PredictRequest,
     RowsRequest,
@@ -21,7 +21,7 @@ from polylogit_service.schemas.prediction import (
 from polylogit_service.settings import Settings
 from polylogit_service.store import open_store
 
-_ROUTES: dict[str, tuple[type[Request], Operation]] = {
+_ROUTES: dict[str, tuple[type[RequestSchema], Operation]] = {
     "/predict": (PredictRequest, prediction.predict),
     "/predict_proba": (RowsRequest, prediction.predict_proba),
     "/score": (ScoreRequest, prediction.score),
@@ -47,7 +47,7 @@ class LocalService:
     def model(self, model: str) -> ModelReport:
         return ModelReport.model_validate_json(encode(models.describe(self._store.load(model))))
 
-    def models(self) -> Iterator[ModelSummary | DamagedModel]:
+    def models(self) -> Iterator[ModelSummary | UnreadableModel]:
         return every_model(lambda cursor: encode(models.page(self._store, Page(cursor=cursor))))
 
     def export(self, model: str) -> bytes:

@@ -9,21 +9,21 @@ from urllib.parse import quote
 from polylogit.errors import PolylogitError
 from polylogit_service.client.connection import Connection, ServiceError
 from polylogit_service.client.content import content
-from polylogit_service.schemas.base import Reply
+from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.boundary import ModelBoundary
 from polylogit_service.schemas.models import (
     Alias,
     AliasList,
-    DamagedModel,
     ModelCoefficients,
     ModelList,
     ModelReport,
     ModelSummary,
+    UnreadableModel,
 )
 from polylogit_service.schemas.prediction import Explanation, Predictions, Probabilities, Score
 from polylogit_service.schemas.training import Job
 
-R = TypeVar("R", bound=Reply)
+R = TypeVar("R", bound=ReplySchema)
 Progress = Callable[[str, float], None]
 
 
@@ -105,7 +105,7 @@ class Client:
     def model(self, model: str) -> ModelReport:
         return self._get(ModelReport, _path("models", model))
 
-    def models(self) -> Iterator[ModelSummary | DamagedModel]:
+    def models(self) -> Iterator[ModelSummary | UnreadableModel]:
         """Every model, newest first. Pages are fetched as they are needed."""
         return every_model(
             lambda cursor: self._connection.send(
@@ -145,7 +145,7 @@ class Client:
         return reply.model_validate_json(self._connection.send("GET", path))
 
 
-def every_model(read_page: Callable[[str | None], bytes]) -> Iterator[ModelSummary | DamagedModel]:
+def every_model(read_page: Callable[[str | None], bytes]) -> Iterator[ModelSummary | UnreadableModel]:
     cursor = None
     while True:
         page = ModelList.model_validate_json(read_page(cursor))

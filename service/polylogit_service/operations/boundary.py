@@ -12,12 +12,12 @@ from polylogit.options import without_effect
 from polylogit.results.boundary import grid
 from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, check_size, plain
-from polylogit_service.operations.submission import Rows
+from polylogit_service.operations.submission import SentRows
 from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, Slice
 from polylogit_service.settings import Settings
 
 
-def boundary(model: Model, rows: Rows, request: BoundaryQuery, settings: Settings) -> Reply | bytes:
+def boundary(model: Model, rows: SentRows, request: BoundaryQuery, settings: Settings) -> Reply | bytes:
     """The picture if `format` asks for one."""
     surface, points = trace(model, request, settings), None
     if isinstance(request, BoundaryRequest):

@@ -7,7 +7,7 @@ from polylogit.results import explanation, metrics
 from polylogit.table.columns import Table
 from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, check_size, plain
-from polylogit_service.operations.submission import Rows
+from polylogit_service.operations.submission import SentRows
 from polylogit_service.schemas.prediction import PredictRequest, RowsRequest, ScoreRequest
 from polylogit_service.settings import Settings
 
@@ -25,13 +25,13 @@ def probabilities(model: Model, table: Table, settings: Settings) -> tuple[Float
     return model.probabilities(reading), reading.warnings
 
 
-def predict_proba(model: Model, rows: Rows, request: RowsRequest, settings: Settings) -> Reply:
+def predict_proba(model: Model, rows: SentRows, request: RowsRequest, settings: Settings) -> Reply:
     table, warnings = tables.read_for(model, rows, request, settings)
     values, notices = probabilities(model, table, settings)
     return {"classes": model.classes, "probabilities": values, "warnings": plain(warnings + notices)}
 
 
-def predict(model: Model, rows: Rows, request: PredictRequest, settings: Settings) -> Reply:
+def predict(model: Model, rows: SentRows, request: PredictRequest, settings: Settings) -> Reply:
     table, warnings = tables.read_for(model, rows, request, settings)
     check_size(len(table), settings)
     reading = model.read(table)
@@ -40,14 +40,14 @@ def predict(model: Model, rows: Rows, request: PredictRequest, settings: Setting
     return {"predictions": predictions, "warnings": plain(warnings + reading.warnings)}
 
 
-def score(model: Model, rows: Rows, request: ScoreRequest, settings: Settings) -> Reply:
+def score(model: Model, rows: SentRows, request: ScoreRequest, settings: Settings) -> Reply:
     table, warnings = tables.read_for(model, rows, request, settings)
     options = request.given("target", "threshold", "positive_class", "sample_weight")
     scores, notices = metrics.score(model, table, y=tables.labels(request), **options)
     return {"classes": model.classes, "metrics": plain(scores), "warnings": plain(warnings + notices)}
 
 
-def explain(model: Model, rows: Rows, request: RowsRequest, settings: Settings) -> Reply:
+def explain(model: Model, rows: SentRows, request: RowsRequest, settings: Settings) -> Reply:
     table, warnings = tables.read_for(model, rows, request, settings)
     names = [feature.name for feature in model.features]
     check_size(len(table) * len(model.theta) * (len(names) + 1), settings)

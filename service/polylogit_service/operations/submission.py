@@ -16,9 +16,9 @@ from polylogit.options import without_effect
 from polylogit.table.columns import Table
 from polylogit.table.conversion import as_table
 from polylogit_service.operations import parameters
-from polylogit_service.schemas.base import Request
+from polylogit_service.schemas.base import RequestSchema
 
-Schema = TypeVar("Schema", bound=Request)
+Schema = TypeVar("Schema", bound=RequestSchema)
 
 _REPEAT = re.compile(r'Detected duplicate key "(.*)" at line', re.DOTALL)
 
@@ -32,7 +32,7 @@ class File:
     charset: str | None = None
 
 
-Rows: TypeAlias = Table | File | None
+SentRows: TypeAlias = Table | File | None
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ class Submission:
     def fits_in(self, size: int) -> bool:
         return isinstance(self.body, bytes) and len(self.body) <= size
 
-    def parse(self, schema: type[Schema]) -> tuple[Schema, Rows]:
+    def parse(self, schema: type[Schema]) -> tuple[Schema, SentRows]:
         """The request, with its `X` taken out, and its rows."""
         body = self.body if isinstance(self.body, bytes) else self.body.read_bytes()
         given = _decode(body) if body else {}
@@ -58,7 +58,7 @@ class Submission:
         request = _validate(given, schema)
         return request, self._take_rows(vars(request))
 
-    def _take_rows(self, fields: dict[str, Any]) -> Rows:
+    def _take_rows(self, fields: dict[str, Any]) -> SentRows:
         if fields.get("X") is None:
             if fields.get("columns") is not None:
                 raise without_effect("columns", "without X")

@@ -9,13 +9,13 @@ from polylogit.table.cells import DEFAULT_NA_VALUES
 from polylogit.table.columns import Column, Table
 from polylogit.table.conversion import as_column
 from polylogit_service.operations.replies import Reply, check_size, plain
-from polylogit_service.operations.submission import Rows, Submission
+from polylogit_service.operations.submission import SentRows, Submission
 from polylogit_service.schemas import rows as schemas
 from polylogit_service.settings import Settings
 
 
 def read(
-    rows: Rows,
+    rows: SentRows,
     request: schemas.Rows,
     settings: Settings,
     *,
@@ -46,7 +46,7 @@ def read(
 
 
 def read_for(
-    model: Model, rows: Rows, request: schemas.Rows, settings: Settings, numbers_per_row: int = 0
+    model: Model, rows: SentRows, request: schemas.Rows, settings: Settings, numbers_per_row: int = 0
 ) -> tuple[Table, list[Notice]]:
     """Rows for a trained model, whose schema says how to read them. Too many are refused unread."""
     check = partial(check_rows, model, settings=settings, numbers_per_row=numbers_per_row)

@@ -13,7 +13,7 @@ from polylogit.table.columns import Table
 from polylogit.training import train
 from polylogit_service.operations import boundary, models, tables
 from polylogit_service.operations.replies import encode
-from polylogit_service.operations.submission import Rows, Submission
+from polylogit_service.operations.submission import SentRows, Submission
 from polylogit_service.schemas.boundary import Slice
 from polylogit_service.schemas.training import PreviewRequest, TrainOptions, TrainRequest
 from polylogit_service.settings import Settings
@@ -30,7 +30,7 @@ def run(submission: Submission, settings: Settings, progress: Progress | None = 
     return fit(*submission.parse(TrainRequest), settings, progress)
 
 
-def fit(request: TrainRequest, rows: Rows, settings: Settings, progress: Progress | None = None) -> Model:
+def fit(request: TrainRequest, rows: SentRows, settings: Settings, progress: Progress | None = None) -> Model:
     return _fit(request, rows, settings, progress)[0]
 
 
@@ -54,7 +54,7 @@ def preview(submission: Submission, settings: Settings, progress: Progress | Non
 
 
 def _fit(
-    request: TrainRequest, rows: Rows, settings: Settings, progress: Progress | None
+    request: TrainRequest, rows: SentRows, settings: Settings, progress: Progress | None
 ) -> tuple[Model, Table | None]:
     """The model, and the table if it was held in memory."""
     options = _options(request, rows, settings)
@@ -86,7 +86,7 @@ def _fit(
     return replace(model, warnings=(*warnings, *model.warnings)), table
 
 
-def _options(request: TrainRequest, rows: Rows, settings: Settings) -> Options:
+def _options(request: TrainRequest, rows: SentRows, settings: Settings) -> Options:
     options = Options(**request.given(*TrainOptions.model_fields))
     if refusal := settings.limits.degree_refusal(options.degree):
         raise refusal

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
 from polylogit.errors import Notice
 
 
-class Request(BaseModel):
+class RequestSchema(BaseModel):
     """Strict, so that `true` and "1_0" are never numbers. None means that the client did not say."""
 
     # Checking a string's length also refuses lone surrogates, which no reply could carry.
@@ -18,7 +18,7 @@ class Request(BaseModel):
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
-class QueryOptions(Request):
+class QueryOptions(RequestSchema):
     """Options that FastAPI reads from the query string, as `Annotated[Schema, Query()]`. All come as text."""
 
     model_config = ConfigDict(strict=False)
@@ -29,7 +29,7 @@ def wire_name(name: str) -> str:
     return "class" if name == "label" else name
 
 
-class Reply(BaseModel):
+class ReplySchema(BaseModel):
     model_config = ConfigDict(alias_generator=wire_name, defer_build=True, use_attribute_docstrings=True)
 
 
@@ -49,15 +49,15 @@ Weights: TypeAlias = Annotated[
 ]
 
 
-class ModelRequest(Request):
+class ModelRequest(RequestSchema):
     model_id: str = Field(description="A model's ID or an alias.")
 
 
-class ModelReply(Reply):
+class ModelReply(ReplySchema):
     model_id: str
     """The model that answered, never an alias."""
     warnings: list[Notice]
 
 
-class Status(Reply):
+class Status(ReplySchema):
     status: Literal["ok"]

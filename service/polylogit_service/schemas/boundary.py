@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from polylogit.errors import Notice
-from polylogit_service.schemas.base import Finite, Label, ModelRequest, Names, Reply, Value
+from polylogit_service.schemas.base import Finite, Label, ModelRequest, Names, ReplySchema, Value
 from polylogit_service.schemas.prediction import Decision
 from polylogit_service.schemas.rows import LabelledRows
 
@@ -31,13 +31,13 @@ class BoundaryRequest(LabelledRows, BoundaryQuery):
     pass
 
 
-class Contour(Reply):
+class Contour(ReplySchema):
     classes: list[Label]
     """The two classes that meet along the line."""
     points: list[tuple[float, float]]
 
 
-class Points(Reply):
+class Points(ReplySchema):
     """Labelled rows, placed on the boundary's axes."""
 
     x: list[float]
@@ -45,7 +45,7 @@ class Points(Reply):
     labels: list[Label | None]
 
 
-class Boundary(Reply):
+class Boundary(ReplySchema):
     features: list[str]
     classes: list[Label]
     fixed: dict[str, Value | None]

@@ -8,11 +8,11 @@ from pydantic import Field
 from polylogit.errors import Notice
 from polylogit.features.feature import Dropped
 from polylogit.report import Candidate, Importance, Scores
-from polylogit_service.schemas.base import Label, Reply, Request
-from polylogit_service.schemas.problem import Failure
+from polylogit_service.schemas.base import Label, QueryOptions, ReplySchema
+from polylogit_service.schemas.problem_details import Failure
 
 
-class NumberFeature(Reply):
+class NumberFeature(ReplySchema):
     name: str
     type: Literal["number"]
     low: float
@@ -20,14 +20,14 @@ class NumberFeature(Reply):
     high: float
 
 
-class CategoryFeature(Reply):
+class CategoryFeature(ReplySchema):
     name: str
     type: Literal["category", "boolean"]
     levels: list[str]
     commonest: str
 
 
-class Report(Reply):
+class Report(ReplySchema):
     classes: list[Label]
     target: str | None
     n_rows: int
@@ -50,12 +50,12 @@ class ModelReport(Report):
     created_at: datetime
 
 
-class Page(Request):
+class Page(QueryOptions):
     limit: int = Field(default=100, ge=1, le=1000)
     cursor: str | None = Field(default=None, description="The `next_cursor` of the page before.")
 
 
-class ModelSummary(Reply):
+class ModelSummary(ReplySchema):
     model_id: str
     created_at: datetime
     target: str | None
@@ -69,17 +69,17 @@ class ModelSummary(Reply):
     log_loss: float | None
 
 
-class DamagedModel(Reply):
+class UnreadableModel(ReplySchema):
     model_id: str
     error: Failure
 
 
-class ModelList(Reply):
-    models: list[ModelSummary | DamagedModel]
+class ModelList(ReplySchema):
+    models: list[ModelSummary | UnreadableModel]
     next_cursor: str | None
 
 
-class Term(Reply):
+class Term(ReplySchema):
     """Figures that would be wrong for this model or this term are null."""
 
     term: str
@@ -93,7 +93,7 @@ class Term(Reply):
     ci_high: float | None
 
 
-class Coefficients(Reply):
+class Coefficients(ReplySchema):
     units: Literal["original", "bounded", "standardised"]
     terms: list[Term]
     theta: list[float] | list[list[float]]
@@ -105,14 +105,14 @@ class ModelCoefficients(Coefficients):
     model_id: str
 
 
-class Export(Request):
+class Export(QueryOptions):
     format: Literal["onnx"] = "onnx"
 
 
-class Alias(Reply):
+class Alias(ReplySchema):
     name: str
     model_id: str
 
 
-class AliasList(Reply):
+class AliasList(ReplySchema):
     aliases: list[Alias]

@@ -3,11 +3,19 @@
 from pydantic import Field
 
 from polylogit.report import Metrics
-from polylogit_service.schemas.base import Finite, Label, ModelReply, ModelRequest, Request, Value, Weights
+from polylogit_service.schemas.base import (
+    Finite,
+    Label,
+    ModelReply,
+    ModelRequest,
+    RequestSchema,
+    Value,
+    Weights,
+)
 from polylogit_service.schemas.rows import LabelledRows, Rows
 
 
-class Decision(Request):
+class Decision(RequestSchema):
     threshold: Finite | None = Field(
         default=None, description="Two classes only: a row is positive when its probability is at least this."
     )

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from polylogit.errors import Notice
-from polylogit_service.schemas.base import Names, Reply, Request, Value
+from polylogit_service.schemas.base import Names, ReplySchema, RequestSchema, Value
 
 _FAST = Field(fail_fast=True)
 _NUMBERS = TypeAdapter(Annotated[list[float], _FAST], config={"strict": True}).validator
@@ -42,17 +42,17 @@ def _row_form(rows: Any) -> str:
     return "<objects>" if isinstance(rows, list) and rows and isinstance(rows[0], dict) else "<lists>"
 
 
-Cells: TypeAlias = Annotated[list[Value | None], _FAST]
-Matrix: TypeAlias = Annotated[
-    Annotated[list[Cells], _FAST, Tag("<lists>")]
+JsonCells: TypeAlias = Annotated[list[Value | None], _FAST]
+JsonRows: TypeAlias = Annotated[
+    Annotated[list[JsonCells], _FAST, Tag("<lists>")]
     | Annotated[list[Annotated[dict[str, Value | None], _FAST]], _FAST, Tag("<objects>")],
     Discriminator(_row_form),
     WrapValidator(_numbers_first),
 ]
 
 
-class Rows(Request):
-    X: Matrix | None = Field(
+class Rows(RequestSchema):
+    X: JsonRows | None = Field(
         default=None, description="The rows, as lists or as objects. null is a missing value."
     )
     columns: Names | None = Field(
@@ -67,17 +67,19 @@ class Rows(Request):
 
 
 class LabelledRows(Rows):
-    y: Cells | None = Field(default=None, description="One label for each row: integers, text or booleans.")
+    y: JsonCells | None = Field(
+        default=None, description="One label for each row: integers, text or booleans."
+    )
     target: str | None = Field(default=None, description="The column that holds the labels.")
 
 
-class ColumnSummary(Reply):
+class ColumnSummary(ReplySchema):
     name: str
     distinct: int
     missing: int
 
 
-class Columns(Reply):
+class Columns(ReplySchema):
     n_rows: int
     columns: list[ColumnSummary]
     warnings: list[Notice]

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from polylogit.options import Penalty, Scaling, Solver
-from polylogit_service.schemas.base import Finite, Names, Reply, Weights, expecting
+from polylogit_service.schemas.base import Finite, Names, ReplySchema, Weights, expecting
 from polylogit_service.schemas.boundary import Boundary, Points, Slice
 from polylogit_service.schemas.models import Coefficients, Report
 from polylogit_service.schemas.prediction import Decision
-from polylogit_service.schemas.problem import Failure
+from polylogit_service.schemas.problem_details import Failure
 from polylogit_service.schemas.rows import LabelledRows
 
 Degree = Annotated[int | Literal["auto"], expecting("a whole number or auto")]
@@ -86,7 +86,7 @@ class Preview(Report):
     """A sample of the training rows."""
 
 
-class Job(Reply):
+class Job(ReplySchema):
     job_id: str
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     stage: str | None

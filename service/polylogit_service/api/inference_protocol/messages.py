@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import ConfigDict, Field
 
-from polylogit_service.schemas.base import Reply, Request
+from polylogit_service.schemas.base import ReplySchema, RequestSchema
 from polylogit_service.schemas.prediction import Decision
 
 Datatype: TypeAlias = Literal[
@@ -14,7 +14,7 @@ Datatype: TypeAlias = Literal[
 OutputName: TypeAlias = Literal["predict", "predict_proba"]
 
 
-class Message(Request):
+class Message(RequestSchema):
     """The protocol lets clients add fields and parameters of their own, and they do."""
 
     model_config = ConfigDict(extra="ignore")
@@ -58,7 +58,7 @@ class InferenceRequest(Message):
     parameters: InferenceParameters | None = None
 
 
-class TensorMetadata(Reply):
+class TensorMetadata(ReplySchema):
     name: str
     datatype: Datatype
     shape: list[int]
@@ -69,7 +69,7 @@ class OutputTensor(TensorMetadata):
     parameters: dict[str, int] | None = None
 
 
-class InferenceResponse(Reply):
+class InferenceResponse(ReplySchema):
     model_name: str
     id: str | None = None
     outputs: list[OutputTensor]
@@ -77,7 +77,7 @@ class InferenceResponse(Reply):
     """`model_id`, then `classes` and `warnings` as JSON text: the protocol's parameters are scalars."""
 
 
-class ModelMetadata(Reply):
+class ModelMetadata(ReplySchema):
     name: str
     platform: str
     inputs: list[TensorMetadata]
@@ -86,18 +86,18 @@ class ModelMetadata(Reply):
     """`model_id`, and `classes` as JSON text."""
 
 
-class ModelReadiness(Reply):
+class ModelReadiness(ReplySchema):
     name: str
     ready: bool
 
 
-class ServerMetadata(Reply):
+class ServerMetadata(ReplySchema):
     name: str
     version: str
     extensions: list[str]
 
 
-class ServerHealth(Reply):
+class ServerHealth(ReplySchema):
     """The specification reads `live` from both probes, and kserve's client reads `ready`."""
 
     live: bool = True

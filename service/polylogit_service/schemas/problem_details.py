@@ -1,10 +1,10 @@
 """An error, as RFC 9457 lays it out."""
 
 from polylogit.errors import Place
-from polylogit_service.schemas.base import Reply
+from polylogit_service.schemas.base import ReplySchema
 
 
-class Failure(Reply):
+class Failure(ReplySchema):
     code: str
     """Stable: the thing to match on."""
     detail: str
@@ -13,7 +13,7 @@ class Failure(Reply):
     """Up to 20 places in the request."""
 
 
-class Problem(Failure):
+class ProblemDetails(Failure):
     type: str
     title: str
     status: int
