@@ -13,7 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
+from polylogit_service.uploads import read_file
 from tests.calls import ok, refused, warnings
+from tests.tables import rows_of
 
 _random = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -198,3 +200,16 @@ def test_joined_files_with_columns_in_another_order_are_refused(client):
 def test_rows_that_only_look_stray_are_kept(client):
     content = "x,rating,y\n1,odd,a\n2,good,b\n3,good,b\n4,good,a\n10,good,b\n"
     assert fit(client, content)["n_rows"] == 5
+
+
+def test_percentages_and_padded_codes_in_a_workbook_are_read_as_they_are_shown():
+    book = openpyxl.Workbook()
+    book.create_sheet("Notes", 0)
+    sheet = book["Sheet"]
+    for row in [[], [None, "rate", "zip", "cost"], [None, 0.837, 2134, 0.5], [None, 1, 94110, 2]]:
+        sheet.append(row)
+    for column, code in {"B": "0.0%", "C": "00000", "D": '0.0" %"'}.items():
+        for cell in sheet[column]:
+            cell.number_format = code
+    book.save(file := io.BytesIO())
+    assert rows_of(read_file(file.getvalue()).table) == [("83.7%", "02134", 0.5), ("100%", "94110", 2)]

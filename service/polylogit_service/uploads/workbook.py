@@ -12,6 +12,7 @@ from polylogit.errors import InvalidInput, listing, quote
 from polylogit.table.cells import as_text, fold
 from polylogit_service.uploads import archives
 from polylogit_service.uploads.allowance import Allowance, no_rows
+from polylogit_service.uploads.cell_formats import column_number, formats_of, spelt
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.source import LocalFile, Source, failing_as, written_as_csv
 
@@ -32,7 +33,7 @@ def as_csv(source: Source, hints: Hints, allowance: Allowance) -> AbstractContex
 def _rows(source: Source, hints: Hints, allowance: Allowance) -> Iterator[list[str]]:
     from python_calamine import CalamineWorkbook
 
-    if source.read(0, 2) == b"PK":
+    if is_zip := source.read(0, 2) == b"PK":
         with archives.opened_zip(source) as archive:
             _check_size(archive, allowance)
     damaged = InvalidInput(
@@ -43,10 +44,18 @@ def _rows(source: Source, hints: Hints, allowance: Allowance) -> Iterator[list[s
         file.seek(0)
         sheet = _choose(CalamineWorkbook.from_filelike(file), hints)
     allowance.check_table(0, sheet.width)
-    yield from repeat([], sheet.start[0] if sheet.start else 0)
+    formats = {}
+    if is_zip:
+        with archives.opened_zip(source) as archive, failing_as(damaged):
+            formats = formats_of(archive, sheet.name)
+    top, left = sheet.start or (0, 0)
+    yield from repeat([], top)
     size = 0
-    for row in _filled_part(sheet):
+    for number, row in enumerate(_filled_part(sheet), top):
         cells = list(map(_text, row))
+        for column, shown in formats.get(number, {}).items():
+            if 0 <= column - left < len(row) and type(cell := row[column - left]) in (int, float):
+                cells[column - left] = shown(float(cell))
         allowance.check_bytes(size := size + sum(map(len, cells)))  # many cells can share one stored text
         yield cells
 
@@ -60,13 +69,9 @@ def _check_size(archive: zipfile.ZipFile, allowance: Allowance) -> None:
             while chunk := part.read(archives.CHUNK_BYTES):
                 text, tail = tail + chunk, chunk[-32:]
                 height = max([height, *map(int, _ROW.findall(text))])
-                width = max([width, *map(_column_number, set(_FAR_COLUMN.findall(text)))])
+                width = max([width, *map(column_number, set(_FAR_COLUMN.findall(text)))])
         if width > 26:  # a million rows of the first 26 columns are within any sensible limit
             allowance.check_bytes(height * width * _LOADED_CELL_BYTES)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _choose(book: "CalamineWorkbook", hints: Hints) -> "CalamineSheet":
@@ -78,14 +83,14 @@ def _choose(book: "CalamineWorkbook", hints: Hints) -> "CalamineSheet":
         names = [sheet.name for sheet in sheets]
         places = {str(number): name for number, name in enumerate(names, 1)}
         if name := (places | {fold(name): name for name in names}).get(fold(hints.sheet)):
-            return book.get_sheet_by_name(name)
+            return book.get_sheet_by_name(name, load_merged_cells=False)
         raise InvalidInput(
             "missing_sheet", f"The workbook has no sheet {quote(hints.sheet)}; use {listing(names, 12)}."
         )
     wanted = hints.features.keys() or hints.text_columns
     best, best_rank = None, (False, False)
     for name in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         top = [[cell for cell in map(_text, row) if cell] for row in islice(_filled_part(sheet), _TOP_ROWS)]
         width = max(map(len, top), default=0)
         full = [row for row in top if 2 * len(row) > width]
@@ -111,6 +116,5 @@ def _text(cell: Any) -> str:
     if isinstance(cell, timedelta):
         cell = cell.total_seconds()
     if isinstance(cell, float):
-        text = str(int(cell)) if cell.is_integer() else repr(cell)
-        return text + "0" * (text[-4:-3] == ".")  # 1.234 could be taken for thousands
+        return spelt(cell)
     return as_text(cell) if isinstance(cell, int) else str(cell)
