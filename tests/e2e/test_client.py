@@ -15,6 +15,7 @@ import pytest
 
 from polylogit.errors import InvalidInput
 from polylogit_service.client import Client, ServiceError, Unreachable
+from polylogit_service.client.content import content
 from tests.servers import Server, free_port, wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -62,6 +63,25 @@ def test_every_form_of_rows_gives_what_plain_http_gives(service, client, churn, 
     reply = service.predict_proba(model.model_id, rows)
     assert reply.classes == ["no", "yes"]
     np.testing.assert_allclose(reply.probabilities, plain.json()["probabilities"], atol=1e-9)
+
+
+def test_a_large_table_goes_as_parquet_and_scores_as_its_json_does(service, churn):
+    frame = pd.read_csv(CUSTOMERS).assign(seen=pd.Timestamp("2024-03-05"), flag=True)
+    circle = service.train(CIRCLE, target="inside", **FIXED).model_id
+    for model, rows in ((churn, frame), (circle, np.random.default_rng(0).normal(size=(500, 2)))):
+        large = pd.concat([rows] * 50) if rows is frame else np.tile(rows, (50, 1))
+        with content(large, {}) as body:
+            assert body["files"]["file"][1].startswith(b"PAR1")
+        expected = service.predict_proba(model, rows).probabilities * 50
+        np.testing.assert_allclose(service.predict_proba(model, large).probabilities, expected, rtol=1e-12)
+
+
+def test_a_frame_keeps_its_categories_and_its_pairing(service):
+    frame = pd.DataFrame({"x": [3, 1, 2, 4], "ward": pd.Categorical([7, 9, 8, 7])})
+    y = pd.Series([1, 0, 0, 1])
+    assert [feature.type for feature in service.train(frame, y, **FIXED).features] == ["number", "category"]
+    with pytest.raises(InvalidInput, match="different indexes"):
+        service.train(frame.sort_values("x"), y)
 
 
 def test_numpy_rows_labels_and_options(service):

@@ -213,3 +213,12 @@ def test_percentages_and_padded_codes_in_a_workbook_are_read_as_they_are_shown()
             cell.number_format = code
     book.save(file := io.BytesIO())
     assert rows_of(read_file(file.getvalue()).table) == [("83.7%", "02134", 0.5), ("100%", "94110", 2)]
+
+
+def test_a_list_of_labels_is_not_reused_for_each_file_of_a_dataset(make_client, tmp_path):
+    (folder := tmp_path / "root" / "set").mkdir(parents=True)
+    for name in "ab":
+        (folder / f"{name}.csv").write_text("x,z\n1,2\n2,1\n3,5\n4,4\n")
+    client = make_client(data_root=str(folder.parent))
+    reply = client.post("/train", json={"dataset": "set", "y": [0, 0, 1, 1]})
+    assert "as target" in refused(reply, "invalid_option")

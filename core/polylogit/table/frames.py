@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from polylogit.arrays import Ints
+from polylogit.errors import InvalidInput
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,18 @@ def as_frame(rows: Any) -> Frame | None:
 
 
 _CATEGORIES = ("CategoricalDtype", "Categorical", "Enum")
+
+
+def check_indexes(rows: Any, **series: Any) -> None:
+    """Rows are paired with labels and weights by position, where pandas would pair them by index."""
+    for name, values in series.items():
+        are_indexed = _is(rows, "pandas", "DataFrame") and _is(values, "pandas", "Series")
+        if are_indexed and len(rows) == len(values) and not rows.index.equals(values.index):
+            raise InvalidInput(
+                "index_mismatch",
+                f"X and {name} have different indexes, so their rows may not belong together; send "
+                f"{name}.loc[X.index] to pair them by index, or {name}.to_numpy() to pair them by position.",
+            )
 
 
 def stored_index(names: Sequence[str], pandas_metadata: Mapping[str, Any] | None) -> frozenset[int]:

@@ -7,10 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+_PARQUET_FROM_CELLS = 50_000
+
 
 @contextmanager
 def content(rows: Any, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The keywords of an httpx request. A file is streamed as it is; other rows go as JSON."""
+    """The keywords of an httpx request. A file is streamed as it is; other rows go as JSON or Parquet."""
     given = {name: _plain(value) for name, value in options.items() if value is not None}
     if rows is None:
         yield {"params": as_fields(given)}
@@ -19,10 +21,26 @@ def content(rows: Any, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         with Path(rows).open("rb") as file:
             yield {"files": {"file": ("rows", file, media_type)}, "data": as_fields(given)}
     else:
-        from polylogit_service.client.json_rows import json_body  # a file needs no numpy
+        yield _from_memory(rows, options, given)
 
-        body = json_body(rows, options.get("y"), given)
-        yield {"content": body, "headers": {"Content-Type": "application/json"}}
+
+def _from_memory(rows: Any, options: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    from polylogit.table.conversion import as_table  # a file needs no numpy
+    from polylogit.table.frames import check_indexes
+    from polylogit_service.client.json_rows import json_body, stated_types
+
+    check_indexes(rows, y=options.get("y"), sample_weight=options.get("sample_weight"))
+    table = as_table(rows, given.pop("columns", None))
+    if "model_id" not in given:  # a model knows its columns already
+        given |= stated_types(table, given)
+    needs_json = "y" in given or isinstance(given.get("sample_weight"), list)
+    if len(table) * len(table.columns) >= _PARQUET_FROM_CELLS and len(table) > 100 and not needs_json:
+        from polylogit_service.client.parquet_rows import parquet_bytes
+
+        if (file := parquet_bytes(table)) is not None:
+            return {"files": {"file": ("rows", file)}, "data": as_fields(given)}
+    body = json_body(table, options.get("y"), given)
+    return {"content": body, "headers": {"Content-Type": "application/json"}}
 
 
 def as_fields(options: Mapping[str, Any]) -> dict[str, list[str]]:

@@ -1,14 +1,38 @@
 """Rows in memory as the JSON body of a request."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
-from polylogit.table.columns import Column, Dates, Numbers
-from polylogit.table.conversion import as_column, as_table
+from polylogit.table.cells import fold
+from polylogit.table.columns import Column, Dates, Numbers, Table
+from polylogit.table.conversion import as_column
+from polylogit.table.notation import is_number
 
 
-def json_body(rows: Any, y: Any, given: dict[str, Any]) -> str:
-    table = as_table(rows, given.pop("columns", None))
+def stated_types(table: Table, given: dict[str, Any]) -> dict[str, list[str]]:
+    """The training options that say what a frame's types say and bare cells do not."""
+
+    def named(option: str) -> list[str]:
+        return [value] if isinstance(value := given.get(option) or [], str) else list(value)
+
+    def unclaimed(places: Iterable[int], *options: str) -> list[str]:
+        claimed = {fold(str(name)) for option in options for name in named(option)}
+        return [table.names[place] for place in sorted(places) if fold(table.names[place]) not in claimed]
+
+    coded = [
+        place
+        for place in table.categorical - table.index
+        if any(is_number(str(value)) for value in table.columns[place].as_cells().values)
+        and not ("features" in given and unclaimed([place], "features"))
+    ]
+    taken = ["target", "group", "time", "exclude", "categorical"]
+    taken += ["sample_weight"] * isinstance(given.get("sample_weight"), str)
+    added = {"categorical": unclaimed(coded, *taken), "exclude": unclaimed(table.index, "features", *taken)}
+    return {option: [*named(option), *names] for option, names in added.items() if names}
+
+
+def json_body(table: Table, y: Any, given: dict[str, Any]) -> str:
     lists = list(zip(*map(as_list, table.columns), strict=True))
     if table.omitted:  # an absent key is not a missing value, and only objects can tell the two apart
         given["X"] = [dict(zip(table.names, row, strict=True)) for row in lists]

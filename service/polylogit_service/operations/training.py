@@ -78,6 +78,10 @@ def _fit(
             text_columns=text_columns,
             dask=settings.dask,
         ) as dataset:
+            if request.y is not None and len(dataset.partitions) > 1:
+                raise InvalidInput(
+                    "invalid_option", "y cannot label a dataset of several parts; name a column as target."
+                )
             return trained(dataset), None
     table, warnings = tables.read(
         rows, request, settings, na_values=options.na_values, text_columns=text_columns

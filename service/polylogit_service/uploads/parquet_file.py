@@ -77,6 +77,7 @@ class ParquetParser:
         outputs = [_OUTPUTS[kind].format(f"c{index}") for index, kind in enumerate(self.kinds)]
         span = min(group.span[0] for group in groups), max(group.span[1] for group in groups)
         categorical = frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
+        header = self.header if any(self.header) else None
         with source.on_disk(span, self.footer) as file, _damage_reported():
             for start in rows[::step]:
                 stop = min(start + step, rows.stop)
@@ -85,7 +86,7 @@ class ParquetParser:
                     raise engine.Rejected
                 columns = list(map(_column, arrays, self.kinds))
                 positions = range(first_row + start, first_row + stop)
-                yield Table(columns, self.header, positions, index=self.index, categorical=categorical)
+                yield Table(columns, header, positions, index=self.index, categorical=categorical)
 
     def text_bytes(self, source: Source) -> int:
         """Counted inside DuckDB, where a value that the file stores once is not yet copied for every row."""
