@@ -87,6 +87,8 @@ def _numbers_of(array: np.ndarray[Any, Any]) -> Numbers | None:
 def _decoded(levels: Column, codes: Ints) -> Column:
     if isinstance(levels, Numbers):
         return type(levels)(np.append(levels.values, np.nan)[codes])
+    if len(levels.values) == len(levels):  # none was missing or repeated, so each kept its code
+        return Cells(codes.astype(np.intp, copy=False), levels.values)
     return Cells(np.append(levels.codes, -1)[codes], levels.values)
 
 
@@ -114,12 +116,30 @@ def _plain(value: Any, nested: bool) -> Cell | None:
     )
 
 
+class _OnDemand(Sequence[Column]):
+    """A frame's columns, each converted when it is first asked for. A model may want few of them."""
+
+    def __init__(self, series: Sequence[Any]) -> None:
+        self._series = series
+        self._converted: dict[int, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [self[index] for index in range(len(self))[place]]
+        if place not in self._converted:
+            self._converted[place] = as_column(self._series[place], nested=True)
+        return self._converted[place]
+
+
 def _from_frame(frame: frames.Frame) -> Table:
     names = frame.names
     if len(set(names)) < len(names):
         raise InvalidInput("duplicate_column", "Two columns have the same name; rename one of them.")
     return Table(
-        [as_column(series, nested=True) for series in frame.series],
+        _OnDemand(frame.series),
         None if names == list(range(len(names))) else [str(name) for name in names],
         range(frame.n_rows),
         index=frame.index,

@@ -85,7 +85,7 @@ def unwrap(series: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
 
 def _unwrap_pandas(array: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
     dtype = array.dtype
-    if hasattr(dtype, "pyarrow_dtype"):
+    if hasattr(dtype, "pyarrow_dtype") or getattr(dtype, "storage", None) == "pyarrow":
         return _unwrap_arrow(array.__arrow_array__())
     if getattr(dtype, "tz", None) is not None:
         return np.asarray(array.tz_convert(None))
@@ -114,8 +114,11 @@ def _unwrap_arrow(array: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
     if kinds.is_dictionary(kind):  # its dictionary may hold values that no row has
         return _unwrap_arrow(array.cast(kind.value_type))
     if kinds.is_string(kind) or kinds.is_large_string(kind):
-        coded = (array.combine_chunks() if hasattr(array, "chunks") else array).dictionary_encode()
-        return Coded(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
+        if hasattr(array, "chunks"):
+            array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        coded = array.dictionary_encode()
+        codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return Coded(codes.to_numpy(), coded.dictionary.to_pylist())
     is_exact = kinds.is_integer(kind) and not array.null_count
     is_timed = kinds.is_date(kind) or kinds.is_timestamp(kind) or kinds.is_duration(kind)
     if kinds.is_floating(kind) or is_exact or is_timed:
