@@ -39,9 +39,11 @@ class Server:
     """`with Server(folder, workers=2) as server`. Keywords are settings; `env` adds other variables.
 
     The store (unless one is named), the temporary files and the log are all inside `folder`.
+    `launcher` goes before the command.
     """
 
-    def __init__(self, folder, env=None, **settings):
+    def __init__(self, folder, env=None, launcher=(), **settings):
+        self.launcher = launcher
         self.folder = Path(folder)
         self.temporary = self.folder / "tmp"
         self.temporary.mkdir(parents=True, exist_ok=True)
@@ -54,7 +56,7 @@ class Server:
 
     def start(self):
         """Starts the server, or starts it again on the same port and store. `client` holds the API key."""
-        command = [Path(sys.executable).with_name("polylogit"), "serve"]
+        command = [*self.launcher, Path(sys.executable).with_name("polylogit"), "serve"]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 command, env=self.env, cwd=self.folder, stdout=log, stderr=log, start_new_session=True

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 
 from polylogit_service.api import models, openapi, prediction, problems, status, training, web
 from polylogit_service.api.direct import with_shortcuts
@@ -24,6 +25,13 @@ _ROUTERS = (
     inference_protocol.router,
     status.router,
     web.router,
+)
+_EXPOSED_HEADERS = (
+    "Content-Disposition",
+    "Location",
+    "Retry-After",
+    "X-Request-ID",
+    inference_protocol.JSON_LENGTH,
 )
 
 
@@ -53,8 +61,9 @@ def create_app(settings: Settings, traffic: Traffic | None = None) -> FastAPI:
         lifespan=lifespan,
         exception_handlers=dict.fromkeys(problems.HANDLED, problems.handle),
         redirect_slashes=False,
+        root_path=settings.root_path.rstrip("/"),
+        docs_url=None,  # FastAPI's page loads its scripts from the internet
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     service = app.state.service = Service(settings, store, jobs, serving, traffic or Traffic())
@@ -62,4 +71,13 @@ def create_app(settings: Settings, traffic: Traffic | None = None) -> FastAPI:
     app.router.routes[:0] = [route for router in _ROUTERS for route in router.routes]
     app.add_middleware(with_shortcuts, routes=app.routes)
     app.add_middleware(Edge, settings=settings, traffic=service.traffic)
+    if settings.origins:  # outermost, since a browser's preflight has no key and refusals need the headers
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=_EXPOSED_HEADERS,
+        )
     return app

@@ -17,6 +17,10 @@ class TooLarge(PolylogitError):
     """The upload is past its size limit."""
 
 
+class RequestTimedOut(PolylogitError):
+    """The client stopped sending in the middle of a request."""
+
+
 class UnsupportedType(PolylogitError):
     """The upload is not in one of the forms that carry rows."""
 

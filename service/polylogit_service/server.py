@@ -3,10 +3,12 @@
 import gc
 import multiprocessing
 import os
+import resource
 import signal
 from functools import partial
 from pathlib import Path
 from threading import Thread
+from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -20,9 +22,10 @@ from polylogit_service.jobs import guard_memory
 from polylogit_service.logs import log_config
 from polylogit_service.settings import Settings
 from polylogit_service.store import open_store
-from polylogit_service.wire import GatheringProtocol
+from polylogit_service.wire import HttpConnection
 
 _DRAIN_SECONDS = 5  # leaves time to end the worker processes before a container's 10 s are up
+_DESCRIPTORS = 4096
 
 
 def serve(settings: Settings) -> None:
@@ -38,13 +41,17 @@ def serve(settings: Settings) -> None:
             "invalid_data_root",
             f"The data root {root!r} is neither a folder nor s3://bucket/prefix; correct it.",
         )
+    # Half the descriptors are left for the files of uploads and replies, the pools and the store.
+    connection = partial(
+        HttpConnection, stall_seconds=settings.stall_seconds, crowd=_claim_descriptors() // 2
+    )
     config = uvicorn.Config(
         partial(_worker_app, settings, Traffic(settings.workers)),
         factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
-        http=GatheringProtocol,
+        http=cast(type[HttpConnection], connection),
         ws="none",
         lifespan="on",
         log_config=log_config(settings.log_format),
@@ -64,6 +71,15 @@ def serve(settings: Settings) -> None:
         return
     open_store(settings.store)  # workers that failed on a bad store would be restarted for ever
     Multiprocess(config, sockets=[config.bind_socket()]).run()
+
+
+def _claim_descriptors() -> int:
+    """Raises the soft limit on open files, which is often 1,024 or 256, and returns it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(_DESCRIPTORS, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    return wanted
 
 
 def _worker_app(settings: Settings, traffic: Traffic) -> ASGIApp:

@@ -27,6 +27,8 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     predict_key: SecretStr | None = None
     no_auth: bool = False
+    root_path: str = Field(default="", pattern=r"^(/[\w.~-]+)*/?$")
+    cors_origins: str = Field(default="", pattern=r"^([\s,]*[a-z-]+://[\w.:\[\]-]+/?)*[\s,]*$")
 
     log_format: Literal["text", "json"] = "text"
     access_log: bool = False
@@ -40,6 +42,8 @@ class Settings(BaseSettings):
     serving_processes: PositiveInt = 2
     serving_queue: NonNegativeInt = 256
     idle_seconds: PositiveFloat = 600
+    stall_seconds: PositiveFloat = 60
+    max_uploads: PositiveInt = 64
 
     max_file_bytes: PositiveInt = 512 * MIB
     max_json_bytes: PositiveInt = 64 * MIB
@@ -57,6 +61,11 @@ class Settings(BaseSettings):
     @property
     def limits(self) -> Limits:
         return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})
+
+    @property
+    def origins(self) -> list[str]:
+        """`cors_origins`, spelt as browsers spell them."""
+        return [origin.rstrip("/").lower() for origin in self.cors_origins.replace(",", " ").split()]
 
     @property
     def has_key(self) -> bool:

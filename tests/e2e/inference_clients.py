@@ -27,6 +27,10 @@ def triton(url, model, inputs):
     with http.InferenceServerClient(url.removeprefix("http://")) as client:
         result = client.infer(model, list(tensors(http.InferInput, inputs)))
         seen = {name: result.as_numpy(name).tolist() for name in OUTPUTS}
+        for algorithm in ("gzip", "deflate"):
+            sent = list(tensors(http.InferInput, inputs))
+            packed = client.infer(model, sent, request_compression_algorithm=algorithm)
+            assert packed.as_numpy("predict_proba").tolist() == seen["predict_proba"]
         seen["health"] = [client.is_server_live(), client.is_server_ready(), client.is_model_ready(model)]
         seen["absent_is_ready"] = client.is_model_ready("absent")
         assert client.get_model_metadata(model)["name"] == model

@@ -1,6 +1,7 @@
 """Real servers whose processes, replicas and bucket fail."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -139,6 +140,16 @@ def test_while_the_bucket_is_away_predictions_go_on_and_training_is_refused(buck
         wait_until(lambda: server.client.get("/ready").is_success)
         assert [model["model_id"] for model in stored(server)] == [model_id]
         assert predict(server, train(server)).status_code == 200
+
+
+def test_readiness_probes_do_not_queue_behind_requests_that_a_hung_bucket_holds(bucket, tmp_path):
+    with Server(tmp_path, store=bucket.url) as server, ThreadPoolExecutor(100) as threads:
+        with bucket.minio.frozen():
+            listings = [threads.submit(server.client.get, "/models") for _ in range(90)]
+            for probe in threads.map(server.client.get, ["/ready", "/v2/health/ready"]):
+                assert probe.status_code == 503
+            assert not all(listing.done() for listing in listings)
+        wait_until(lambda: server.client.get("/v2/health/ready").is_success)
 
 
 def test_a_bucket_that_hangs_stops_neither_predictions_on_files_nor_a_clean_exit(bucket, tmp_path):

@@ -168,7 +168,8 @@ def test_a_full_disk_gets_a_507_and_harms_nothing(tmp_path):
         usual = process.rlimit(resource.RLIMIT_FSIZE)
         process.rlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))  # writes now fail part of the way through
         refused(server.client.post("/train", json=ROWS), "store_full", 507)
-        refused(server.client.post("/train?target=label", files={"file": as_csv(ROWS)}), "disk_full", 507)
+        large = {"file": as_csv(circle(20_000))}  # a small file stays in memory
+        refused(server.client.post("/train?target=label", files=large), "disk_full", 507)
         assert ask(server.client, "/predict", model, X=[[0, 0]])["predictions"] == [1]
         process.rlimit(resource.RLIMIT_FSIZE, usual)
         train(server.client, **ROWS)

@@ -1,8 +1,11 @@
 import json
+import shutil
 import socket
+import subprocess
 
 import pytest
 
+from tests.calls import circle, train
 from tests.servers import Server
 
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -47,3 +50,33 @@ def test_a_client_that_waits_to_send_its_body_is_told_to_continue(connection):
         b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n"
     )
     assert connection.recv(2**16).startswith(b"HTTP/1.1 100 ")
+
+
+OFFER = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+ROWS = b'{"X": [[1], [2], [3]]}'
+
+
+@pytest.mark.parametrize("piece", [1, 50, 10_000])
+@pytest.mark.parametrize(
+    "framed",
+    [
+        b"Content-Length: %d\r\n\r\n%s" % (len(ROWS), ROWS),
+        b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(ROWS), ROWS),
+    ],
+    ids=["length", "chunked"],
+)
+def test_requests_that_offer_http2_keep_their_bodies(connection, framed, piece):
+    """This is what Java's HttpClient sends by default."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sent = (b"POST /columns HTTP/1.1\r\nHost: localhost\r\n" + OFFER + framed) * 2 + LAST
+    for start in range(0, len(sent), piece):
+        connection.sendall(sent[start : start + piece])
+    assert until_closed(connection).count(b'"n_rows":3') == 2
+
+
+def test_curl_with_http2_is_heard(server):
+    if not shutil.which("curl"):
+        pytest.skip("curl is not on PATH")
+    body = {"model_id": train(server.client, **circle(), degree=2, C=1)["model_id"], "resolution": 7}
+    command = ["curl", "-s", "--noproxy", "*", "--http2", f"{server.url}/boundary", "-d", json.dumps(body)]
+    assert len(json.loads(subprocess.check_output(command))["x"]) == 7

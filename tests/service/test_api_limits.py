@@ -1,5 +1,6 @@
 """Every limit is a setting, and passing it gets a clear refusal."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -88,3 +89,34 @@ def test_a_fit_is_limited_in_time(make_client):
     client = make_client(max_fit_seconds=0.5)
     refused(client.post("/train", json=endless_fit()), "fit_timed_out")
     assert ok(client.get("/models"))["models"] == []
+
+
+def test_the_inference_protocol_has_the_limits_on_cells_and_replies(make_client):
+    client = make_client(max_cells=2000, max_reply_numbers=600)
+    path = f"/v2/models/{train(client, **circle(), degree=2, C=1)['model_id']}/infer"
+
+    def infer(n_rows):
+        tensor = {"name": "rows", "shape": [n_rows, 2], "datatype": "FP64", "data": [0.5] * 2 * n_rows}
+        return client.post(path, json={"inputs": [tensor]})
+
+    ok(infer(300))
+    assert "602 numbers" in ok(infer(301), 400)["error"]
+    assert "401 rows × 5 terms" in ok(infer(401), 400)["error"]
+
+
+@pytest.mark.parametrize("route", ["/predict", "/predict_proba", "/explain"])
+def test_a_reply_that_would_be_too_large_is_refused_before_the_rows_are_read(make_client, route):
+    client = make_client(max_reply_numbers=1000)
+    model = train(client, **circle(), degree=1, C=1)
+    file = bytearray(pd.DataFrame({"x0": np.arange(2000.0), "x1": 0.5}).to_parquet())
+    file[4:2000] = bytes(1996)  # only the footer, which counts the rows, can still be read
+    response = client.post(route, files={"file": bytes(file)}, data={"model_id": model["model_id"]})
+    refused(response, "reply_too_large")
+
+
+def test_a_reply_of_many_blocks_is_that_of_its_rows(make_client):
+    client = make_client()
+    model, X = train(client, **circle(), degree=2, C=1), circle(100_000)["X"]
+    whole, last = (ask(client, "/explain", model, X=rows) for rows in (X, X[-1:]))
+    assert len(whole["base"]) == len(whole["contributions"]) == len(X)
+    assert whole["contributions"][-1][0] == pytest.approx(last["contributions"][0][0], rel=1e-12)

@@ -45,18 +45,14 @@ def test_every_example_runs(client, document):
         if method == "delete" or path.startswith(("/v2", "/jobs/")):
             continue
         parameters = operation.get("parameters", [])
-        url = path.format(**{p["name"]: p["schema"]["examples"][0] for p in parameters if p["in"] == "path"})
-        query = {p["name"]: p["example"] for p in parameters if "example" in p}
+        url = path.format(**{p["name"]: p["example"] for p in parameters if p["in"] == "path"})
+        query = {p["name"]: p["example"] for p in parameters if "example" in p and p["in"] == "query"}
         response = client.request(
             method, url, params=query, json=None if method == "get" else example(path, method)
         )
         assert str(response.status_code) == min(operation["responses"]), (path, response.text)
         ran.append(path)
     assert {"/preview", "/jobs", "/explain", "/boundary", "/models/{model_id}/export"} <= set(ran)
-
-
-def test_the_docs_page_shows_the_document(client):
-    assert "/openapi.json" in client.get("/docs").text
 
 
 def test_the_web_page_loads_nothing_from_elsewhere(client):

@@ -12,6 +12,9 @@ from polylogit_service.settings import Settings
 
 _PUBLIC = {"/", "/health", "/ready", "/docs", "/openapi.json", "/v2/health/live", "/v2/health/ready"}
 _PREDICTION = {"/predict", "/predict_proba", "/v2"}
+_PROXY_HEADERS = frozenset(
+    {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
+)
 
 
 class Unauthenticated(PolylogitError):
@@ -25,15 +28,18 @@ class Forbidden(PolylogitError):
 class Access:
     def __init__(self, settings: Settings) -> None:
         self._has_key = settings.has_key
-        self._any_host = settings.no_auth
+        self._any_caller = settings.no_auth
+        self._origins = {origin.encode() for origin in settings.origins}
         # A key that was read from a file often ends in a line break, which no header can carry.
         self._api_key, self._predict_key = (
             key and key.get_secret_value().encode().strip()
             for key in (settings.api_key, settings.predict_key)
         )
 
-    def check(self, path: str, headers: Mapping[bytes, bytes]) -> None:
+    def check(self, path: str, headers: Mapping[bytes, bytes], http_version: str) -> None:
         if not self._has_key:
+            if not self._any_caller:
+                _check_local(headers, http_version)
             self._check_site(headers)
         elif not is_public(path):
             self._check_key(path, headers.get(b"authorization", b""))
@@ -50,21 +56,35 @@ class Access:
         raise Unauthenticated("unauthorized", "This route needs a valid key; send Authorization: Bearer KEY.")
 
     def _check_site(self, headers: Mapping[bytes, bytes]) -> None:
-        """A page elsewhere can make a browser call us, directly or by pointing its own name at loopback."""
-        host = headers.get(b"host", b"")
-        if not (self._any_host or _names_loopback(host)):
-            raise Forbidden(
-                "forbidden_host", "With no key this server answers only as localhost; set POLYLOGIT_API_KEY."
-            )
+        """A page of another site can make a browser on this machine call us."""
         if (origin := headers.get(b"origin")) is not None:
-            is_foreign = origin.lower().partition(b"://")[2] != host.lower()
+            is_own = origin.lower().partition(b"://")[2] == headers.get(b"host", b"").lower()
+            is_foreign = not (is_own or origin in self._origins)
         else:  # images and scripts are fetched with no Origin
             is_foreign = (
                 headers.get(b"sec-fetch-site") == b"cross-site"
                 and headers.get(b"sec-fetch-dest") != b"document"
             )
         if is_foreign:
-            raise Forbidden("forbidden_origin", "Pages of other sites may not call this server; use its own.")
+            raise Forbidden(
+                "forbidden_origin",
+                "Pages of other sites may not call this server; list the site in POLYLOGIT_CORS_ORIGINS.",
+            )
+
+
+def _check_local(headers: Mapping[bytes, bytes], http_version: str) -> None:
+    """Others can reach loopback through a proxy, or through a browser by pointing their own name at it."""
+    # At its defaults nginx adds no header and hides the caller's Host, but it does speak HTTP/1.0.
+    if http_version == "1.0" or not _PROXY_HEADERS.isdisjoint(headers):
+        raise Forbidden(
+            "forbidden_proxy",
+            "This request seems to have come through a proxy, by its headers or its HTTP/1.0, and a proxy "
+            "needs a key; set POLYLOGIT_API_KEY, or pass --no-auth if you trust every caller.",
+        )
+    if not _names_loopback(headers.get(b"host", b"")):
+        raise Forbidden(
+            "forbidden_host", "With no key this server answers only as localhost; set POLYLOGIT_API_KEY."
+        )
 
 
 def is_public(path: str) -> bool:

@@ -52,7 +52,7 @@ class Edge:
             await send(message)
 
         try:
-            self._access.check(route_path(scope), headers)
+            self._access.check(route_path(scope), headers, scope["http_version"])
             await self._app(scope, receive, send_named)
         except (Exception, asyncio.CancelledError) as error:  # a server that stops cancels what is left
             if status:

@@ -9,6 +9,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from polylogit.errors import InvalidInput
+from polylogit_service.api.bodies import too_large
 from polylogit_service.errors import TooLarge
 from polylogit_service.operations.parameters import given_twice
 
@@ -19,6 +20,7 @@ class FormWriter:
     def __init__(self, boundary: str, file: BinaryIO, max_file_bytes: int) -> None:
         self.has_file = False
         self.charset: str | None = None
+        self.file_name: str | None = None
         self._file = file
         self._max_file_bytes = max_file_bytes
         self._fields: list[tuple[bytes, bytearray]] = []
@@ -30,7 +32,7 @@ class FormWriter:
             self._parser = MultipartParser(
                 boundary,
                 {
-                    "on_header_field": self._on_header_text,
+                    "on_header_field": self._on_header_name,
                     "on_header_value": self._on_header_text,
                     "on_header_end": lambda: self._header_lines.extend(b"\n"),
                     "on_headers_finished": self._on_part,
@@ -61,24 +63,29 @@ class FormWriter:
         if not self._has_ended:
             raise _malformed()
 
+    def _on_header_name(self, data: bytes, start: int, end: int) -> None:
+        self._header_lines += data[start:end].lower()
+
     def _on_header_text(self, data: bytes, start: int, end: int) -> None:
         self._header_lines += data[start:end]
 
     def _on_part(self) -> None:
         self._count(len(self._header_lines) + 1)
-        # Only the headers' parameters matter: the disposition's name and the type's charset.
-        details: dict[bytes, bytes] = {}
-        for line in self._header_lines.splitlines():
-            details |= parse_options_header(bytes(line))[1]
+        disposition, content_type = map(self._parameters_of, (b"content-disposition", b"content-type"))
         self._header_lines.clear()
-        self._in_file = details.get(b"name") == b"file"
+        self._in_file = disposition.get(b"name") == b"file"
         if not self._in_file:
-            self._fields.append((details.get(b"name", b""), bytearray()))
+            self._fields.append((disposition.get(b"name", b""), bytearray()))
         elif self.has_file:
             raise given_twice("file")
         else:
             self.has_file = True
-            self.charset = details.get(b"charset", b"").decode("latin-1")
+            self.charset = content_type.get(b"charset", b"").decode("latin-1")
+            self.file_name = disposition.get(b"filename", b"").decode(errors="replace") or None
+
+    def _parameters_of(self, header: bytes) -> dict[bytes, bytes]:
+        line = next((line for line in self._header_lines.splitlines() if line.startswith(header)), b"")
+        return parse_options_header(bytes(line))[1]
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         if not self._in_file:
@@ -98,13 +105,6 @@ class FormWriter:
             raise TooLarge(
                 "too_large", "The form's options exceed 1 MiB; send the rows in the field called file."
             )
-
-
-def too_large(limit: int) -> TooLarge:
-    return TooLarge(
-        "too_large",
-        f"The body is past its limit of {limit:,} bytes; send fewer rows, or send them as Parquet.",
-    )
 
 
 def _malformed() -> InvalidInput:

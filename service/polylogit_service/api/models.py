@@ -2,65 +2,25 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
-from polylogit_service.api.bodies import read_options
-from polylogit_service.api.examples import ALIAS, MODEL
+from polylogit_service.api.examples import ALIAS, MODEL, ModelId
+from polylogit_service.api.intake import read_options, refuse_repeats
 from polylogit_service.api.openapi import takes
-from polylogit_service.api.service import Current, json_response
+from polylogit_service.api.responses import json_response, respond
+from polylogit_service.api.service import Current
 from polylogit_service.operations import models
 from polylogit_service.schemas import models as schemas
 from polylogit_service.schemas.base import ModelRequest
 from polylogit_service.store import in_store_thread
 
-ModelId = Annotated[str, Path(description="A model's ID or an alias.", examples=[ALIAS])]
 AliasName = Annotated[
     str, Path(description="Letters, digits, dots, dashes and underscores.", examples=[ALIAS])
 ]
 
 _ONNX = "application/octet-stream"
 
-router = APIRouter(tags=["Keeping models"])
-
-
-@router.get("/models", response_model=schemas.ModelList)
-@takes(schemas.Page, {"limit": 10})
-async def list_models(request: Request, service: Current) -> Response:
-    """The stored models, newest first."""
-    return json_response(
-        await in_store_thread(models.page, service.store, await read_options(request, schemas.Page))
-    )
-
-
-@router.get("/models/{model_id}", response_model=schemas.ModelReport)
-async def get_model(model_id: ModelId, service: Current) -> Response:
-    """The reply that training gave."""
-    return json_response(models.describe(await service.find(model_id)))
-
-
-@router.delete("/models/{model_id}", status_code=204)
-async def delete_model(model_id: ModelId, service: Current) -> None:
-    """Delete a model, unless an alias names it."""
-    await in_store_thread(service.store.delete, model_id)
-
-
-@router.get("/models/{model_id}/coefficients", response_model=schemas.ModelCoefficients)
-async def get_coefficients(model_id: ModelId, service: Current) -> Response:
-    """The coefficients in the data's own units, with standard errors where those are valid."""
-    stored = await service.find(model_id)
-    return json_response(
-        {"model_id": stored.model_id, **await service.compute(models.coefficients, stored.model)}
-    )
-
-
-@router.get("/models/{model_id}/export", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
-@takes(schemas.Export, {"format": "onnx"})
-async def export_model(model_id: ModelId, request: Request, service: Current) -> Response:
-    """The whole model as a file that runs without this service."""
-    options = await read_options(request, schemas.Export)
-    stored = await service.find(model_id)
-    headers = {"Content-Disposition": f'attachment; filename="{stored.model_id}.{options.format}"'}
-    return Response(await service.compute(models.export, stored.model), 200, headers, _ONNX)
+router = APIRouter(tags=["Keeping models"], dependencies=[Depends(refuse_repeats)])
 
 
 @router.get("/aliases", response_model=schemas.AliasList)
@@ -82,6 +42,43 @@ async def set_alias(name: AliasName, request: Request, service: Current) -> Resp
 
 
 @router.delete("/aliases/{name}", status_code=204)
-async def delete_alias(name: AliasName, service: Current) -> None:
+async def delete_alias(name: str, service: Current) -> None:
     """Delete an alias. Its model stays."""
     await in_store_thread(service.store.delete_alias, name)
+
+
+@router.get("/models", response_model=schemas.ModelList)
+async def list_models(page: Annotated[schemas.Page, Query()], service: Current) -> Response:
+    """The stored models, newest first."""
+    return json_response(await in_store_thread(models.page, service.store, page))
+
+
+@router.get("/models/{model_id}", response_model=schemas.ModelReport)
+async def get_model(model_id: ModelId, service: Current) -> Response:
+    """The reply that training gave."""
+    return json_response(models.describe(await service.find(model_id)))
+
+
+@router.delete("/models/{model_id}", status_code=204)
+async def delete_model(model_id: str, service: Current) -> None:
+    """Delete a model, unless an alias names it."""
+    await in_store_thread(service.store.delete, model_id)
+
+
+@router.get("/models/{model_id}/coefficients", response_model=schemas.ModelCoefficients)
+async def get_coefficients(model_id: ModelId, service: Current) -> Response:
+    """The coefficients in the data's own units, with standard errors where those are valid."""
+    stored = await service.find(model_id)
+    return json_response(
+        {"model_id": stored.model_id, **await service.compute(models.coefficients, stored.model)}
+    )
+
+
+@router.get("/models/{model_id}/export", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
+async def export_model(
+    model_id: ModelId, options: Annotated[schemas.Export, Query()], service: Current
+) -> Response:
+    """The whole model as a file that runs without this service."""
+    stored = await service.find(model_id)
+    headers = {"Content-Disposition": f'attachment; filename="{stored.model_id}.{options.format}"'}
+    return respond(await service.compute(models.export, stored.model), _ONNX, 200, headers)

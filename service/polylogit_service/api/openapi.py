@@ -10,30 +10,33 @@ from starlette.routing import BaseRoute
 
 from polylogit_service.api import problems
 from polylogit_service.api.access import is_public
-from polylogit_service.api.bodies import FILE_TYPES
 from polylogit_service.api.examples import ALIAS
 from polylogit_service.api.inference_protocol.messages import InferenceRequest
 from polylogit_service.operations.parameters import BODY_ONLY
 from polylogit_service.operations.replies import encode
 from polylogit_service.schemas.base import RequestSchema
 from polylogit_service.schemas.problem_details import ProblemDetails
+from polylogit_service.uploads import MEDIA_TYPES
 
 Json: TypeAlias = dict[str, Any]
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 DESCRIPTION = f"""
-Rows go as `X` in JSON, as a CSV or Parquet file in the body, or as the field `file` of a multipart form.
+Rows go as `X` in JSON, as a file (CSV, Parquet, Excel or JSON lines) in the body,
+or as the field `file` of a multipart form.
 Every query parameter of such a route may instead be a key beside `X` or a form field, but is given once only.
 
-To follow the examples, run `POST /train`, then `PUT /aliases/{ALIAS}` with the `model_id` that it gives.
+The examples use a model named `{ALIAS}`. To make it, execute `POST /train` and then `PUT /aliases/{ALIAS}`
+with the `model_id` that training gave, which this page fills in.
 """
 
 _SCHEMAS = "#/components/schemas/"
 _BINARY = {"type": "string", "format": "binary"}
 _BODY_ERRORS = {
+    "408": "The request stopped arriving.",
     "413": "The body is past its size limit.",
     "415": "The body is in none of the three forms.",
-    "429": "The queue is full. Retry-After says when to try again.",
+    "429": "A queue is full. Retry-After says when to try again.",
 }
 
 
@@ -66,6 +69,9 @@ def complete(document: Json, routes: list[BaseRoute]) -> Json:
     for route, taken in zip(shown, requests, strict=True):
         for method in route.methods or ():
             operation = document["paths"][route.path_format][method.lower()]
+            for parameter in operation.get("parameters", ()):
+                if examples := parameter["schema"].get("examples"):
+                    parameter["example"] = examples[0]  # the only place that Swagger UI looks
             if taken:
                 schema, example = taken
                 _add_request(operation, method, schema.__name__, schemas[schema.__name__], example)
@@ -102,7 +108,7 @@ def _add_request(operation: Json, method: str, schema_name: str, described: Json
         fields = {"file": _BINARY} | {
             name: {"type": "string"} for name in ("model_id", "target") if name in options
         }
-        content |= {media_type: {"schema": _BINARY} for media_type in FILE_TYPES}
+        content |= {media_type: {"schema": _BINARY} for media_type in MEDIA_TYPES}
         content["multipart/form-data"] = {"schema": {"type": "object", "properties": fields}}
     operation["requestBody"] = {"required": True, "content": content}
 

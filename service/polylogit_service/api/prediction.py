@@ -6,10 +6,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from polylogit.table.columns import Table
-from polylogit_service.api.bodies import Intake
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.examples import LABELLED, MODEL, NEW_ROWS
+from polylogit_service.api.intake import Intake
 from polylogit_service.api.openapi import takes
+from polylogit_service.api.responses import respond
 from polylogit_service.api.service import Service, while_connected
 from polylogit_service.jobs import large_body
 from polylogit_service.operations import boundary, prediction
@@ -72,7 +73,7 @@ async def _use(
     request: Request, schema: type[ModelRequest], operation: Operation, may_be_quick: bool = False
 ) -> Response:
     service: Service = request.app.state.service
-    with Intake(request, service.settings) as intake:
+    with Intake(request, service) as intake:
         submission = await intake.receive()
         if isinstance(submission.body, Path):
             return await while_connected(
@@ -85,7 +86,7 @@ async def _use(
             body = answer(*call)
         else:
             body = await while_connected(request, service.compute(answer, *call))
-    return Response(body, media_type=_FORMATS[vars(options).get("format", "json")])
+    return respond(body, _FORMATS[vars(options).get("format", "json")])
 
 
 async def _use_large(
@@ -95,4 +96,4 @@ async def _use_large(
     body = await service.compute(
         large_body.answer, operation, await service.find(name), path, service.settings
     )
-    return Response(body, media_type=_FORMATS[format_ or "json"])
+    return respond(body, _FORMATS[format_ or "json"])

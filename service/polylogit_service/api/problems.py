@@ -1,5 +1,6 @@
 """The one place where errors get their HTTP statuses and bodies."""
 
+import errno
 from asyncio import CancelledError
 from http import HTTPStatus
 
@@ -21,11 +22,13 @@ from polylogit_service.operations.submission import refusal
 MEDIA_TYPE = "application/problem+json"
 HANDLED = (PolylogitError, HTTPException, RequestValidationError, ClientDisconnect, Exception)
 FAILURE = "polylogit.failure"  # where a request's scope keeps its error, for the log
+CUT_OFF = "polylogit.cut_off"  # where it keeps the reason, if the server has ended its connection
 
 _STATUSES: dict[type, int] = {
     Unauthenticated: 401,
     Forbidden: 403,
     errors.NotFound: 404,
+    errors.RequestTimedOut: 408,
     errors.Conflict: 409,
     errors.DamagedModel: 409,  # one model's state, which neither a retry nor another replica would change
     errors.TooLarge: 413,
@@ -58,6 +61,10 @@ def explain(error: BaseException) -> tuple[int, PolylogitError]:
             return 422, refusal([{**detail, "loc": detail["loc"][1:]} for detail in error.errors()])
         case ClientDisconnect():
             return 400, PolylogitError("client_left", "The connection closed before the reply was ready.")
+        case OSError() if errors.is_no_room(error):
+            return 507, errors.disk_full()
+        case OSError(errno=errno.EMFILE | errno.ENFILE):
+            return 503, PolylogitError("overloaded", "The server has too many connections; try again soon.")
         case CancelledError():
             return 503, PolylogitError("shutting_down", "The server is stopping; send the request again.")
     return 500, PolylogitError(
@@ -67,7 +74,7 @@ def explain(error: BaseException) -> tuple[int, PolylogitError]:
 
 async def handle(request: Request, error: BaseException) -> Response:
     """The app's exception handler."""
-    request.scope[FAILURE] = error
+    error = request.scope[FAILURE] = request.scope.get(CUT_OFF, error)
     status, told = explain(error)
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
     if status == 405:

@@ -2,30 +2,31 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
+from polylogit_service.api.readiness import Readiness
 from polylogit_service.api.traffic import Traffic
 from polylogit_service.jobs import Jobs, Pool
 from polylogit_service.operations.calls import without_progress
-from polylogit_service.operations.replies import Reply, encode
 from polylogit_service.settings import Settings
 from polylogit_service.store import Store, StoredModel
 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
 class Service:
-    settings: Settings
-    store: Store
-    jobs: Jobs
-    serving: Pool  # apart from the pool of `jobs`, so that a plot never waits for a fit
-    traffic: Traffic
+    def __init__(self, settings: Settings, store: Store, jobs: Jobs, serving: Pool, traffic: Traffic) -> None:
+        self.settings = settings
+        self.store = store
+        self.jobs = jobs
+        self.serving = serving  # apart from the pool of `jobs`, so that a plot never waits for a fit
+        self.traffic = traffic
+        self.uploads = asyncio.Semaphore(settings.max_uploads)
+        self.readiness = Readiness(store)
 
     def find(self, name: str) -> Awaitable[StoredModel]:
         return self.store.resolve(name)
@@ -41,11 +42,6 @@ async def current(request: Request) -> Service:
 
 
 Current = Annotated[Service, Depends(current)]
-
-
-def json_response(reply: Reply | bytes, status: int = 200, location: str | None = None) -> Response:
-    body = reply if isinstance(reply, bytes) else encode(reply)
-    return Response(body, status, {"Location": location} if location else None, "application/json")
 
 
 async def while_connected(request: Request, work: Awaitable[Result]) -> Result:

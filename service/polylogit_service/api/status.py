@@ -6,7 +6,6 @@ from fastapi.responses import PlainTextResponse
 from polylogit_service.api import traffic
 from polylogit_service.api.service import Current
 from polylogit_service.schemas.base import Status
-from polylogit_service.store import in_store_thread
 
 router = APIRouter(tags=["Operations"])
 
@@ -20,7 +19,7 @@ async def health() -> Status:
 @router.get("/ready")
 async def ready(service: Current) -> Status:
     """The store can be reached."""
-    await in_store_thread(service.store.ping)
+    await service.readiness.check()
     return Status(status="ok")
 
 

@@ -4,10 +4,11 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from polylogit_service.api.bodies import Intake
 from polylogit_service.api.examples import LABELLED
+from polylogit_service.api.intake import Intake
 from polylogit_service.api.openapi import takes
-from polylogit_service.api.service import Current, Service, json_response, while_connected
+from polylogit_service.api.responses import json_response, located
+from polylogit_service.api.service import Current, Service, while_connected
 from polylogit_service.operations import models, tables, training
 from polylogit_service.operations.replies import Reply, failure
 from polylogit_service.operations.submission import Submission
@@ -25,18 +26,18 @@ router = APIRouter(tags=["Training"])
 @takes(TrainRequest, LABELLED)
 async def train(request: Request, service: Current) -> Response:
     """Train a model and answer once it is durably stored. Hanging up cancels the fit."""
-    with Intake(request, service.settings) as intake:
+    with Intake(request, service) as intake:
         submission = await _admit(intake, TrainRequest, service)
         work = partial(training.run, submission, service.settings)
         stored = await while_connected(request, service.jobs.train(work))
-    return json_response(models.describe(stored), 201, f"/models/{stored.model_id}")
+    return located(json_response(models.describe(stored), 201), request, f"/models/{stored.model_id}")
 
 
 @router.post("/preview", response_model=Preview)
 @takes(PreviewRequest, {**LABELLED, "degree": 2, "C": 10, "boundary": {"resolution": 20}})
 async def preview(request: Request, service: Current) -> Response:
     """Train a model and answer with its report, coefficients and boundary. Nothing is stored."""
-    with Intake(request, service.settings) as intake:
+    with Intake(request, service) as intake:
         submission = await _admit(intake, PreviewRequest, service)
         work = partial(training.preview, submission, service.settings)
         return json_response(await while_connected(request, service.jobs.pool.submit(work)))
@@ -46,7 +47,7 @@ async def preview(request: Request, service: Current) -> Response:
 @takes(Rows, {"X": [{"age": 31, "plan": "basic"}, {"age": 45, "plan": "basic"}]})
 async def columns(request: Request, service: Current) -> Response:
     """The columns that the service finds in some rows."""
-    with Intake(request, service.settings) as intake:
+    with Intake(request, service) as intake:
         work = service.compute(tables.columns, await intake.receive(), service.settings)
         return json_response(await while_connected(request, work))
 
@@ -55,12 +56,12 @@ async def columns(request: Request, service: Current) -> Response:
 @takes(TrainRequest, LABELLED)
 async def submit_job(request: Request, service: Current) -> Response:
     """Start training and answer at once with a job to watch."""
-    with Intake(request, service.settings) as intake:
+    with Intake(request, service) as intake:
         submission = await _admit(intake, TrainRequest, service)
         if not submission.fits_in(_TINY_BODY):  # a bad option must be a 422 now, not a failed job later
             await service.compute(training.check, submission, TrainRequest, service.settings)
         job = await service.jobs.submit(partial(training.run, submission, service.settings), intake.spool)
-    return json_response(_describe(job), 202, f"/jobs/{job.job_id}")
+    return located(json_response(_describe(job), 202), request, f"/jobs/{job.job_id}")
 
 
 @router.get("/jobs/{job_id}", response_model=Job)

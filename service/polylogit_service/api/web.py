@@ -1,20 +1,16 @@
-"""The web page's files."""
+"""The files of the web page and of /docs."""
 
+from importlib.resources import files
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
-_FOLDER = Path(__file__).parents[1] / "web"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",  # or an upgrade would leave browsers with a mix of old and new modules
-}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; img-src 'self'"
+)
 
 router = APIRouter(include_in_schema=False)
 
@@ -24,9 +20,24 @@ def page() -> FileResponse:
     return asset("index.html")
 
 
+@router.get("/docs")
+def docs() -> FileResponse:
+    response = asset("docs.html")
+    response.headers["Content-Security-Policy"] += (
+        " data: blob:"  # Swagger UI's icons, and pictures in replies
+    )
+    return response
+
+
 @router.get("/web/{name}")
 def asset(name: str) -> FileResponse:
-    for path in _FOLDER.iterdir():  # the name is only ever compared, never joined to a path
-        if path.name == name and path.suffix in _TYPES:
-            return FileResponse(path, headers=_HEADERS, media_type=_TYPES[path.suffix])
+    headers = {
+        "Content-Security-Policy": _POLICY,
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-cache",  # or an upgrade would leave browsers with a mix of old and new modules
+    }
+    for folder in (Path(__file__).parents[1] / "web", Path(str(files("fastapi_swagger.resources")))):
+        for path in folder.iterdir():  # the name is only ever compared, never joined to a path
+            if path.name == name and path.suffix in _TYPES:
+                return FileResponse(path, headers=headers, media_type=_TYPES[path.suffix])
     raise HTTPException(404)

@@ -62,7 +62,7 @@ def size_of(work: object) -> float:
         case Submission():
             return math.inf if _may_name_dataset(work) else size_of(work.body) + size_of(work.file)
         case File():
-            return size_of(work.path)
+            return size_of(work.content)
         case Path():
             return work.stat().st_size
         case bytes():

@@ -1,12 +1,14 @@
 """Predicting, scoring and explaining rows with a trained model."""
 
-from polylogit.arrays import Floats
-from polylogit.errors import Notice
+import numpy as np
+
+from polylogit.arrays import Floats, chunks
+from polylogit.features.reader import Reading
 from polylogit.model import Model
 from polylogit.results import explanation, metrics
-from polylogit.table.columns import Table
+from polylogit.table.cells import Cell
 from polylogit_service.operations import tables
-from polylogit_service.operations.replies import Reply, check_size, plain
+from polylogit_service.operations.replies import Reply, joined, plain
 from polylogit_service.operations.submission import SentRows
 from polylogit_service.schemas.prediction import PredictRequest, RowsRequest, ScoreRequest
 from polylogit_service.settings import Settings
@@ -19,24 +21,23 @@ def is_quick(model: Model, n_rows: int) -> bool:
     return n_rows * model.theta.size <= _QUICK_PRODUCTS
 
 
-def probabilities(model: Model, table: Table, settings: Settings) -> tuple[Floats, list[Notice]]:
-    check_size(len(table) * len(model.classes), settings)
-    reading = model.read(table)
-    return model.probabilities(reading), reading.warnings
-
-
 def predict_proba(model: Model, rows: SentRows, request: RowsRequest, settings: Settings) -> Reply:
-    table, warnings = tables.read_for(model, rows, request, settings)
-    values, notices = probabilities(model, table, settings)
-    return {"classes": model.classes, "probabilities": values, "warnings": plain(warnings + notices)}
+    table, warnings = tables.read_for(model, rows, request, settings, len(model.classes))
+    reading = model.read(table)
+    return {
+        "classes": model.classes,
+        "probabilities": model.probabilities(reading),
+        "warnings": plain(warnings + reading.warnings),
+    }
 
 
 def predict(model: Model, rows: SentRows, request: PredictRequest, settings: Settings) -> Reply:
-    table, warnings = tables.read_for(model, rows, request, settings)
-    check_size(len(table), settings)
+    table, warnings = tables.read_for(model, rows, request, settings, numbers_per_row=1)
     reading = model.read(table)
-    chosen = model.decide(model.probabilities(reading), request.threshold, request.positive_class)
-    predictions = [model.classes[index] for index in chosen.tolist()]
+    predictions: list[Cell] = []
+    for block in _blocks(reading, len(model.classes)):  # every class's probability for every row may not fit
+        chosen = model.decide(model.probabilities(block), request.threshold, request.positive_class)
+        predictions += [model.classes[index] for index in chosen.tolist()]
     return {"predictions": predictions, "warnings": plain(warnings + reading.warnings)}
 
 
@@ -48,16 +49,24 @@ def score(model: Model, rows: SentRows, request: ScoreRequest, settings: Setting
 
 
 def explain(model: Model, rows: SentRows, request: RowsRequest, settings: Settings) -> Reply:
-    table, warnings = tables.read_for(model, rows, request, settings)
     names = [feature.name for feature in model.features]
-    check_size(len(table) * len(model.theta) * (len(names) + 1), settings)
+    # Each number comes with its column's name, so a long name counts as several.
+    width = len(model.scored_classes) * (1 + sum(1 + len(name) // 64 for name in names))
+    table, warnings = tables.read_for(model, rows, request, settings, width)
     reading = model.read(table)
     found = explanation.explain(model, reading)
+
+    def named(block: Floats) -> list[list[dict[str, float]]]:
+        return [[dict(zip(names, shares, strict=True)) for shares in row] for row in block.tolist()]
+
     return {
         "classes": found.classes,
-        "base": [found.base.tolist()] * len(table),
-        "contributions": [
-            [dict(zip(names, shares, strict=True)) for shares in row.tolist()] for row in found.contributions
-        ],
+        "base": np.tile(found.base, (len(table), 1)),
+        "contributions": joined(named(found.contributions[block]) for block in chunks(len(table), width)),
         "warnings": plain(warnings + reading.warnings),
     }
+
+
+def _blocks(reading: Reading, width: int) -> list[Reading]:
+    runs = chunks(len(reading), width)
+    return [reading] if len(runs) == 1 else [Reading(reading.values.take(rows), []) for rows in runs]

@@ -1,6 +1,8 @@
 """Replies as plain values and as JSON."""
 
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
+from io import BytesIO
 from typing import Any, TypeAlias
 
 import orjson
@@ -32,6 +34,15 @@ def encode(reply: Any) -> bytes:
         return orjson.dumps(reply, _listed, orjson.OPT_SERIALIZE_NUMPY)
     except orjson.JSONEncodeError:  # a label may be an integer of more than 64 bits
         return orjson.dumps(_with_integers_spelt(reply), _listed, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def joined(blocks: Iterable[list[Any]]) -> orjson.Fragment:
+    """One long list, encoded a block at a time: as Python objects it would take several times the memory."""
+    text = BytesIO()
+    for block in blocks:
+        text.writelines([b"," if text.tell() else b"[", memoryview(encode(block))[1:-1]])
+    text.write(b"]" if text.tell() else b"[]")
+    return orjson.Fragment(text.getvalue())
 
 
 def _listed(array: Any) -> Any:

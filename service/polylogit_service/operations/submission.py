@@ -25,11 +25,12 @@ _REPEAT = re.compile(r'Detected duplicate key "(.*)" at line', re.DOTALL)
 
 @dataclass(frozen=True)
 class File:
-    """A CSV or Parquet file. With no `kind`, its first bytes decide."""
+    """A file of rows, in memory or on disk. With no `kind`, its first bytes tell its format."""
 
-    path: Path
+    content: bytes | Path
     kind: Literal["csv", "parquet"] | None = None
     charset: str | None = None
+    name: str | None = None
 
 
 SentRows: TypeAlias = Table | File | None

@@ -31,7 +31,7 @@ def read(
     from polylogit_service.uploads import read_file
 
     upload = read_file(
-        rows.path,
+        rows.content,
         kind=rows.kind,
         charset=rows.charset,
         header=request.header,

@@ -21,7 +21,7 @@ class RequestSchema(BaseModel):
 class QueryOptions(RequestSchema):
     """Options that FastAPI reads from the query string, as `Annotated[Schema, Query()]`. All come as text."""
 
-    model_config = ConfigDict(strict=False)
+    model_config = ConfigDict(strict=False, defer_build=False)
 
 
 def wire_name(name: str) -> str:

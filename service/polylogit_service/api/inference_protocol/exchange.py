@@ -1,5 +1,6 @@
 """A model as the Open Inference Protocol sees it: its metadata, and one inference from body to body."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from polylogit_service.api.inference_protocol.messages import (
     InputTensor,
     RequestedOutput,
 )
-from polylogit_service.operations import prediction
+from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, encode, plain
 from polylogit_service.settings import Settings
 from polylogit_service.store import StoredModel
@@ -44,14 +45,19 @@ def metadata(stored: StoredModel, name: str) -> Reply:
 
 
 def infer(
-    stored: StoredModel, name: str, body: bytes, json_length: int, settings: Settings
-) -> tuple[bytes, list[bytes]]:
-    """The reply's JSON, and the binary tensors that follow it."""
+    stored: StoredModel, name: str, content: bytes | Path, length_header: bytes | None, settings: Settings
+) -> tuple[bytes, int]:
+    """The reply, and the length of its JSON, which any binary tensors follow."""
     model = stored.model
+    body = content if isinstance(content, bytes) else content.read_bytes()
+    json_length = _json_length(length_header, len(body)) if length_header else len(body)
     request = _parse(body[:json_length])
     options = request.parameters or InferenceParameters()
+    n_rows = min(request.inputs[0].shape[0], len(body))  # a shape that is simply wrong has its own message
+    tables.check_rows(model, n_rows, settings, len(model.classes))
     table = _table(model, request.inputs, memoryview(body)[json_length:])
-    probabilities, warnings = prediction.probabilities(model, table, settings)
+    reading = model.read(table)
+    probabilities = model.probabilities(reading)
 
     outputs, binaries = [], []
     for wanted in request.outputs or [RequestedOutput(name="predict"), RequestedOutput(name="predict_proba")]:
@@ -69,9 +75,19 @@ def infer(
             output["data"] = cells.ravel()
         outputs.append(output)
 
-    parameters = _parameters(stored, warnings=plain(warnings))
+    parameters = _parameters(stored, warnings=plain(reading.warnings))
     reply = {"model_name": name, **request.given("id"), "outputs": outputs, "parameters": parameters}
-    return encode(reply), binaries
+    head = encode(reply)
+    return b"".join([head, *binaries]), len(head)
+
+
+def _json_length(text: bytes, body_length: int) -> int:
+    if not (text.isdigit() and len(text) < 20 and int(text) <= body_length):
+        raise InvalidInput(
+            "invalid_request",
+            "Inference-Header-Content-Length must be the length of the body's JSON in bytes.",
+        )
+    return int(text)
 
 
 def _parse(text: bytes) -> InferenceRequest:

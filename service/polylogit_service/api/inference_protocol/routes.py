@@ -1,20 +1,18 @@
 """The routes of the Open Inference Protocol (KServe V2)."""
 
-from typing import Annotated
+from fastapi import APIRouter, Request, Response
 
-from fastapi import APIRouter, Path, Request, Response
-
-from polylogit.errors import InvalidInput
-from polylogit_service.api.bodies import SMALL_BODY, header, read_body
 from polylogit_service.api.direct import DirectRoute
-from polylogit_service.api.examples import ALIAS
+from polylogit_service.api.examples import ModelId
 from polylogit_service.api.inference_protocol import exchange, messages
-from polylogit_service.api.service import Current, Service, json_response, while_connected
+from polylogit_service.api.intake import Intake
+from polylogit_service.api.responses import json_response, respond
+from polylogit_service.api.service import Current, Service, while_connected
 from polylogit_service.operations.prediction import is_quick
-from polylogit_service.store import in_store_thread
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
+_JSON_LENGTH_KEY = JSON_LENGTH.lower().encode()
 _BINARY = "application/octet-stream"
 _EXAMPLE = {"inputs": [{"name": "rows", "shape": [2, 2], "datatype": "FP64", "data": [0.1, -0.4, 1.9, 1.5]}]}
 _INFERENCE_REQUEST = {
@@ -38,25 +36,24 @@ _INFERENCE_REQUEST = {
     },
 }
 
-Name = Annotated[str, Path(description="A model's ID or an alias.", examples=[ALIAS])]
-
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 
 
-async def infer(request: Request, name: Name) -> Response:
+async def infer(request: Request, name: ModelId) -> Response:
     """The outputs `predict` and `predict_proba`, from and to JSON or binary tensors."""
     service: Service = request.app.state.service
     stored = await service.find(name)
-    body = await read_body(request, service.settings.max_json_bytes)
-    call = (stored, name, body, _json_length(request, len(body)), service.settings)
-    most_rows = len(body) // len(stored.model.features)  # a cell takes at least a byte
-    if len(body) <= SMALL_BODY and is_quick(stored.model, most_rows):
-        head, binaries = exchange.infer(*call)
-    else:
-        head, binaries = await while_connected(request, service.compute(exchange.infer, *call))
-    if not binaries:
-        return json_response(head)
-    return Response(b"".join([head, *binaries]), 200, {JSON_LENGTH: str(len(head))}, _BINARY)
+    with Intake(request, service) as intake:
+        body = await intake.content(service.settings.max_json_bytes)
+        call = (stored, name, body, intake.headers.get(_JSON_LENGTH_KEY), service.settings)
+        # A cell takes at least a byte.
+        if isinstance(body, bytes) and is_quick(stored.model, len(body) // len(stored.model.features)):
+            reply, json_length = exchange.infer(*call)
+        else:
+            reply, json_length = await while_connected(request, service.compute(exchange.infer, *call))
+    if json_length == len(reply):
+        return json_response(reply)
+    return respond(reply, _BINARY, 200, {JSON_LENGTH: str(json_length)})
 
 
 router.add_api_route(
@@ -87,27 +84,18 @@ async def server_live() -> messages.ServerHealth:
 @router.get("/health/ready")
 async def server_ready(service: Current) -> messages.ServerHealth:
     """The store can be reached."""
-    await in_store_thread(service.store.ping)
+    await service.readiness.check()
     return messages.ServerHealth()
 
 
 @router.get("/models/{name}", response_model=messages.ModelMetadata)
-async def model_metadata(name: Name, service: Current) -> Response:
+async def model_metadata(name: ModelId, service: Current) -> Response:
     """The model's input and output tensors."""
     return json_response(exchange.metadata(await service.find(name), name))
 
 
 @router.get("/models/{name}/ready")
-async def model_ready(name: Name, service: Current) -> messages.ModelReadiness:
+async def model_ready(name: ModelId, service: Current) -> messages.ModelReadiness:
     """The model exists and loads."""
     await service.find(name)
     return messages.ModelReadiness(name=name, ready=True)
-
-
-def _json_length(request: Request, body_length: int) -> int:
-    text = header(request, JSON_LENGTH.lower().encode()) or b"%d" % body_length
-    if not (text.isdigit() and len(text) < 20 and int(text) <= body_length):
-        raise InvalidInput(
-            "invalid_request", f"{JSON_LENGTH} must be the length of the body's JSON in bytes."
-        )
-    return int(text)
