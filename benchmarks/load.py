@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+import numpy as np
 import psutil
+
+from polylogit_service.api.inference_protocol import tensors
 
 CONNECTIONS = 16
 MOST_STOLEN_SECONDS = 0.05
@@ -19,6 +22,31 @@ class Call:
     path: str
     body: bytes
     headers: dict = field(default_factory=lambda: {"Content-Type": "application/json"})
+
+
+def compact(document):
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def tensor_call(rows, model="model", binary=False):
+    """A call of the inference protocol: an array as one tensor, or a frame as a tensor for each column."""
+    arrays = (
+        {"rows": rows} if isinstance(rows, np.ndarray) else {name: rows[name].to_numpy() for name in rows}
+    )
+    inputs, tail = [], []
+    for name, cells in arrays.items():
+        datatype = {"f": "FP64", "i": "INT64"}.get(cells.dtype.kind, "BYTES")
+        inputs.append({"name": name, "shape": cells.shape, "datatype": datatype})
+        if binary:
+            tail.append(tensors.encode(cells, datatype))
+            inputs[-1]["parameters"] = {"binary_data_size": len(tail[-1])}
+        else:
+            inputs[-1]["data"] = [cell if cell == cell else None for cell in cells.ravel().tolist()]
+    request, path = {"inputs": inputs, "outputs": [{"name": "predict_proba"}]}, f"/v2/models/{model}/infer"
+    if not binary:
+        return Call(path, compact(request))
+    head = compact(request | {"parameters": {"binary_data_output": True}})
+    return Call(path, b"".join([head, *tail]), {"Inference-Header-Content-Length": str(len(head))})
 
 
 @dataclass(frozen=True)

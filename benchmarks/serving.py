@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from benchmarks.load import CONNECTIONS, Call, load, resident_mib, steady_load
+from benchmarks.load import CONNECTIONS, Call, compact, load, resident_mib, steady_load, tensor_call
 from tests.servers import Server, free_port
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OTEL_SDK_DISABLED": "true"}
@@ -100,22 +100,6 @@ def ask(url, call):
 
 def json_call(rows):
     return Call("/predict_proba", compact({"model_id": "model", "X": rows.tolist()}))
-
-
-def tensor_call(rows, binary=False):
-    tensor = {"name": "rows", "shape": rows.shape, "datatype": "FP64"}
-    request = {"inputs": [tensor], "outputs": [{"name": "predict_proba"}]}
-    if not binary:
-        tensor["data"] = rows.ravel().tolist()
-        return Call("/v2/models/model/infer", compact(request))
-    tensor["parameters"] = {"binary_data_size": rows.nbytes}
-    head = compact(request | {"parameters": {"binary_data_output": True}})
-    headers = {"Inference-Header-Content-Length": str(len(head))}
-    return Call("/v2/models/model/infer", head + rows.tobytes(), headers)
-
-
-def compact(document):
-    return json.dumps(document, separators=(",", ":")).encode()
 
 
 def fastest(peers, call, seconds):

@@ -1,0 +1,156 @@
+"""Every route and command through each way in, on a mixed table and a numeric one, at three sizes."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import time
+import warnings
+from functools import cached_property, partial
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polylogit
+from benchmarks.load import Call, tensor_call
+from benchmarks.tables import TARGET, mixed_table, numeric_table
+from polylogit_service.client import Client
+from polylogit_service.store import open_store
+from tests.servers import Server
+
+ROW_ROUTES = ("/predict", "/predict_proba", "/explain", "/score", "/boundary", "/columns")
+TRAINING_ROUTES = ("/train", "/preview")
+LABELLED_ROUTES = ("/score", "/boundary", *TRAINING_ROUTES)
+MODEL_ROUTES = (
+    "/models",
+    "/models/{}",
+    "/models/{}/coefficients",
+    "/models/{}/export?format=onnx",
+    "/aliases",
+    "/boundary?model_id={}",
+    "/boundary?model_id={}&format=png",
+    "/v2/models/{}",
+)
+FORMS = ("JSON lists", "JSON objects", "CSV", "Parquet")
+PROGRAM = Path(sys.executable).with_name("polylogit")
+
+
+class Case:
+    """Some rows of a table, a model of that table, and the ways to put the one to the other."""
+
+    def __init__(self, server, name, model, rows):
+        self.server, self.name, self.model, self.rows = server, name, model, rows
+        self.X, self.y = rows.drop(columns=TARGET), rows[TARGET]
+        self.client = Client(server.url)
+
+    @cached_property
+    def file(self):
+        self.rows.to_csv(path := self.server.folder / f"{self.name}-{len(self.rows)}.csv", index=False)
+        return path
+
+    def call(self, route, form):
+        rows = self.rows if route in LABELLED_ROUTES else self.X
+        query = {"/columns": "", **dict.fromkeys(TRAINING_ROUTES, f"?target={TARGET}")}
+        path = route + query.get(route, f"?model_id={self.name}")
+        match form:
+            case "JSON lists":
+                document = {"X": json.loads(rows.to_json(orient="values")), "columns": list(rows)}
+                return Call(path, json.dumps(document).encode())
+            case "JSON objects":
+                return Call(path, b'{"X":%s}' % rows.to_json(orient="records").encode())
+            case "CSV":
+                return Call(path, rows.to_csv(index=False).encode(), {"Content-Type": "text/csv"})
+        return Call(path, rows.to_parquet(), {"Content-Type": "application/vnd.apache.parquet"})
+
+    def over_http(self, call, method="POST"):
+        connection = HTTPConnection(self.server.url.removeprefix("http://"))
+
+        def send():
+            connection.request(method, call.path, call.body, call.headers)
+            reply = connection.getresponse()
+            assert reply.status < 300, reply.read()
+            reply.read()
+
+        return send
+
+    def command(self, *words, remote):
+        place = ["--url", self.server.url] if remote else ["--store", self.server.store]
+        return partial(subprocess.run, [PROGRAM, *words, *place], check=True, capture_output=True)
+
+
+def on_rows(case):
+    """The name of each piece of work, and a function that prepares it."""
+    name, X, y, model = case.name, case.X, case.y, case.model
+    can_train = len(X) > 1
+    for route in (*ROW_ROUTES, *(TRAINING_ROUTES if can_train else ())):
+        for form in FORMS:
+            yield f"`{route}`, {form}", lambda route=route, form=form: case.over_http(case.call(route, form))
+    for form, binary in [("JSON", False), ("binary", True)]:
+        yield f"`/v2`, {form}", lambda binary=binary: case.over_http(tensor_call(X, name, binary))
+    for method, labels in [("predict", ()), ("predict_proba", ()), ("explain", ()), ("score", (y,))]:
+        yield f"`Client.{method}`", partial(partial, getattr(case.client, method), name, X, *labels)
+        if hasattr(model, method):
+            yield f"`model.{method}`", partial(partial, getattr(model, method), X, *labels)
+    commands = [("predict", name), ("score", name)]
+    if can_train:
+        yield "`Client.train`, as a job", partial(partial, case.client.train, X, y)
+        yield "`polylogit.fit`", partial(partial, polylogit.fit, X, y)
+        commands.append(("train", "--target", TARGET))
+    for words in commands:
+        for remote in (False, True):
+            title = f"`polylogit {words[0]}{' --url' * remote}`"
+            yield title, lambda words=words, remote=remote: case.command(*words, case.file, remote=remote)
+
+
+def on_models(case):
+    for route in MODEL_ROUTES:
+        call = Call(route.format(case.name), b"")
+        yield f"`GET {route.format('…')}`", partial(case.over_http, call, "GET")
+    for command, *words in [("models",), ("boundary", "-o", "b.png"), ("export", "-o", "m.onnx")]:
+        words = [case.name, *words[:-1], *(case.server.folder / file for file in words[-1:])]
+        for remote in (False, True):
+            title = f"`polylogit {command}{' --url' * remote}`"
+            yield title, partial(case.command, command, *words, remote=remote)
+
+
+def least_seconds(run, budget=0.2):
+    """The least of as many runs as fit in the budget, and of two unless the first takes over a second."""
+    times = []
+    while sum(times) < (budget if len(times) != 1 else 1):
+        started = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def table(headings, cases, works, only):
+    print("\n| work, ms |", " | ".join(headings), "|\n|---|" + "--:|" * len(cases))
+    prepared = [dict(works(case)) for case in cases]
+    for title in sorted(filter(re.compile(only).search, prepared[-1])):
+        times = [least_seconds(each[title]()) * 1000 if title in each else None for each in prepared]
+        cells = ["" if ms is None else f"{ms:,.{2 if ms < 10 else 0}f}" for ms in times]
+        print(f"| {title} |", " | ".join(cells), "|", flush=True)
+
+
+def main(server, options):
+    sizes = (1, options.rows, 10 * options.rows)
+    cases = []
+    for name, make in [("mixed", mixed_table), ("numeric", numeric_table)]:
+        rows = make(sizes[-1])
+        with Client(server.url) as client:
+            client.set_alias(name, client.train(rows[: options.rows], target=TARGET).model_id)
+        model = open_store(str(server.store)).load(name).model
+        print(f"{name}: {rows.shape[1] - 1} columns, and a model of {model.n_terms} terms")
+        cases += [Case(server, name, model, rows[:size]) for size in sizes]
+    table([f"{case.name}, {len(case.rows):,}" for case in cases], cases, on_rows, options.only)
+    table([case.name for case in cases[::3]], cases[::3], on_models, options.only)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=3000, help="the usual size")
+    parser.add_argument("--only", default="", help="a pattern that the work's name must hold")
+    warnings.simplefilter("ignore", polylogit.DataWarning)
+    with TemporaryDirectory() as scratch, Server(scratch) as running:
+        main(running, parser.parse_args())
