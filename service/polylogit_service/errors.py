@@ -2,7 +2,7 @@
 
 import errno
 
-from polylogit.errors import PolylogitError
+from polylogit.errors import InvalidInput, PolylogitError
 
 
 class NotFound(PolylogitError):
@@ -63,6 +63,10 @@ def is_no_room(error: BaseException | None) -> bool:
 
 def disk_full() -> StoreFull:
     return StoreFull("disk_full", "The server has no room for the rows; free some or point TMPDIR elsewhere.")
+
+
+def dataset_changed() -> InvalidInput:
+    return InvalidInput("dataset_changed", "The file changed or went away during the fit; train again.")
 
 
 def missing_extra(extra: str, feature: str) -> MissingExtra:

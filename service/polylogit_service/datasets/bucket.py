@@ -11,8 +11,7 @@ from typing import IO
 from obstore.exceptions import BaseError, PreconditionError
 from obstore.store import S3Store
 
-from polylogit_service.datasets.roots import changed
-from polylogit_service.errors import StoreUnavailable
+from polylogit_service.errors import StoreUnavailable, dataset_changed
 
 _FETCH_BYTES = 32 * 2**20
 
@@ -69,7 +68,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except (PreconditionError, FileNotFoundError):
-        raise changed() from None
+        raise dataset_changed() from None
     except BaseError as error:
         raise StoreUnavailable(
             "data_root_unavailable",

@@ -1,15 +1,18 @@
 """An executor that runs each partition as a task on a dask.distributed cluster."""
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from polylogit.table.blocks import Executor
+from polylogit_service.datasets.installations import Installations
 from polylogit_service.errors import StoreUnavailable, WorkerLost, missing_extra
 
 _CONNECT_SECONDS = 5
+_CHECK_EVERY = 2  # seconds
 
 
 @contextmanager
@@ -25,7 +28,7 @@ def on_cluster(address: str) -> Iterator[Executor]:
         raise _unavailable() from error
     with client:
         try:
-            yield partial(_map, client)
+            yield partial(_map, client, Installations(client))
         except KilledWorker as error:
             raise WorkerLost(
                 "worker_lost", "One partition ended several Dask workers in a row; give them more memory."
@@ -34,16 +37,26 @@ def on_cluster(address: str) -> Iterator[Executor]:
             raise _unavailable() from error
 
 
-def _map(client: Any, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-    # Bound into partials, items are opaque to Dask, which would search tuples for tasks and keys.
-    futures = client.map(_call, [partial(function, item) for item in items], pure=False)
+def _map(
+    client: Any, installations: Installations, function: Callable[[Any], Any], items: Sequence[Any]
+) -> Iterator[Any]:
+    import cloudpickle  # type: ignore[import-untyped]  # comes with Dask
+
+    # A task is unpickled only once it runs: a worker without polylogit then fails it, and does not crash.
+    tasks = [cloudpickle.dumps(partial(function, item)) for item in items]
+    futures = client.map(lambda task: pickle.loads(task)(), tasks, key="polylogit", pure=False)
     futures.reverse()
     while futures:  # each result is released as soon as it is taken
-        yield futures.pop().result()
-
-
-def _call(task: Callable[[], Any]) -> Any:
-    return task()
+        future = futures.pop()
+        # Workers can join at any time, and the wrong one shows as a wait, an error or not at all.
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(_CHECK_EVERY)
+                break
+            installations.check_new_workers()
+        if future.status != "finished" or not futures:
+            installations.check_new_workers()
+        yield future.result()
 
 
 def _unavailable() -> StoreUnavailable:

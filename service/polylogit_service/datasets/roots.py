@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from polylogit.errors import InvalidInput, quote
-from polylogit_service.errors import NotFound, missing_extra
+from polylogit_service.errors import NotFound, dataset_changed, missing_extra
 from polylogit_service.uploads.source import LocalFile, Source
 
 
@@ -32,10 +32,6 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_"))
 
 
-def changed() -> InvalidInput:
-    return InvalidInput("dataset_changed", "The file changed or went away during the fit; train again.")
-
-
 @dataclass(frozen=True)
 class _UnchangedFile(LocalFile):
     """A fit reads a file many times, and must find the same rows each time."""
@@ -44,7 +40,7 @@ class _UnchangedFile(LocalFile):
 
     def on_disk(self, *spans: tuple[int, int]) -> AbstractContextManager[IO[bytes]]:
         if not self.path.is_file() or _version(self.path) != self.version:
-            raise changed()
+            raise dataset_changed()
         return super().on_disk()
 
 

@@ -60,3 +60,9 @@ def spin(rows, seconds, progress):
 
 def allocate(n_bytes, progress):
     return len(bytes(n_bytes))
+
+
+def hold(mib, *, progress):
+    held = b"x" * (mib * 2**20)
+    time.sleep(600)
+    return len(held)
