@@ -45,8 +45,16 @@ class LimitExceeded(InvalidInput):
     """The work asked for is past a configured limit."""
 
 
+class DamagedModel(PolylogitError):
+    """A model's file cannot be trusted or understood."""
+
+
 class DataWarning(UserWarning):
     """How a `Notice` about rows reaches a Python program."""
+
+
+def without_effect(name: str, when: str) -> InvalidInput:
+    return InvalidInput("option_without_effect", f"{name} has no effect {when}; leave it out.")
 
 
 def quote(value: object) -> str:

@@ -1,13 +1,28 @@
-"""The choices a user can make about training, and the rules that they must keep."""
+"""The choices a user can make about training.
 
-import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+An option is declared here and nowhere else: the service's schema, OpenAPI, the client and the command line
+all take it from this class. Ranges are wide enough for any real use, and no power of them overflows.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias
 
-from polylogit.errors import InvalidInput, quote
-from polylogit.table.cells import DEFAULT_NA_VALUES, Cell
+from polylogit.errors import InvalidInput, quote, without_effect
+from polylogit.option_rules import (
+    SHARE,
+    SOME_TEXTS,
+    SWITCH,
+    TEXTS,
+    checked_with_the_rows,
+    map_of,
+    number,
+    one_of,
+    option,
+    or_word,
+    whole,
+)
+from polylogit.table.cells import DEFAULT_NA_VALUES, Cell, as_text
 
 Scaling: TypeAlias = Literal["standard", "bounded", "terms", "none"]
 Penalty: TypeAlias = Literal["l2", "none"]
@@ -19,37 +34,68 @@ PENALTY_OPTIONS = ("C", "degree_penalty", "interaction_penalty", "column_penalti
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves a choice to its default or, where `degree` is auto, to the search."""
+    """An option that is left out takes its default or, while `degree` is auto, is open to the search."""
 
-    degree: int | Literal["auto"] = "auto"
-    C: float | Literal["auto"] = "auto"
-    penalty: Penalty = "l2"
-    scaling: Scaling | None = None
-    degree_penalty: float | None = None
-    interaction_penalty: float | None = None
-    column_penalties: Mapping[str, float] | None = None
-    category_products: bool | None = None
-    shrink_rare_levels: bool | None = None
-    solver: Solver = "auto"
-    learning_rate: float | None = None
-    max_iter: int = 1000
-    tol: float = 1e-8
-    fit_intercept: bool = True
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
-    sample_weight: str | Sequence[float] | None = None
-    threshold: float | None = None
-    positive_class: Cell | None = None
-    test_size: float | None = None
-    seed: int = 0
-    features: Sequence[str] | None = None
-    exclude: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    na_values: Sequence[str] = DEFAULT_NA_VALUES
+    degree: int | Literal["auto"] = option(
+        "auto", "The highest total degree of a term.", or_word("auto", whole(1))
+    )
+    C: float | Literal["auto"] = option(
+        "auto", "The inverse strength of the penalty.", or_word("auto", number(1e-12, 1e15))
+    )
+    penalty: Penalty = option("l2", "Whether large coefficients are penalised.", one_of(Penalty))
+    scaling: Scaling | None = option(
+        None, "How inputs and terms are scaled.", one_of(Scaling), means="standard"
+    )
+    degree_penalty: float | None = option(
+        None, "Multiplies a term's penalty once for each further degree.", number(1e-3, 1e6), means=1
+    )
+    interaction_penalty: float | None = option(
+        None, "Multiplies the penalty of a product of different columns.", number(1e-6, 1e12), means=1
+    )
+    column_penalties: Mapping[str, float] | None = option(
+        None,
+        "Multiplies a term's penalty once for each time that a column is in it.",
+        map_of("columns", number(1e-3, 1e3)),
+    )
+    category_products: bool | None = option(None, "Lets categories enter products.", SWITCH, means=False)
+    shrink_rare_levels: bool | None = option(
+        None, "Penalises a level more, the rarer it is.", SWITCH, means="true while degree is auto"
+    )
+    solver: Solver = option("auto", "The method that fits the coefficients.", one_of(Solver))
+    learning_rate: float | None = option(
+        None, "The step of gradient_descent.", number(1e-30, 1e6), means=DEFAULT_LEARNING_RATE
+    )
+    max_iter: int = option(1000, "The solver stops after this many steps.", whole(0))
+    tol: float = option(1e-8, "The solver stops when no entry of the gradient exceeds this.", number(0, 1))
+    fit_intercept: bool = option(True, "Whether the model has an intercept.", SWITCH)
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = option(
+        None,
+        "Weighs the fit, but not the metrics.",
+        or_word("balanced", map_of("classes", number(1e-12, 1e12))),
+    )
+    sample_weight: str | Sequence[float] | None = option(
+        None, "A weight for each row.", checked_with_the_rows("a column's name or a list of numbers")
+    )
+    threshold: float | None = option(
+        None,
+        "Two classes only: a row is positive when its probability is at least this.",
+        number(0, 1),
+        means=0.5,
+    )
+    positive_class: Cell | None = option(
+        None, "The class that the threshold applies to.", checked_with_the_rows("one of the labels")
+    )
+    test_size: float | None = option(None, "The share of rows to hold back and score.", SHARE)
+    seed: int = option(0, "Seeds every sample and split.", whole(0, 2**63 - 1))
+    features: Sequence[str] | None = option(None, "Use these columns and no others.", SOME_TEXTS)
+    exclude: Sequence[str] = option((), "Never use these columns.", TEXTS)
+    categorical: Sequence[str] = option((), "Treat these columns as categories.", TEXTS)
+    na_values: Sequence[str] = option(DEFAULT_NA_VALUES, "Cells that count as missing.", TEXTS)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         """Options from names that may be misspelt, and from numpy's or pandas' values."""
-        for name in given.keys() - _DEFAULTS.keys():
+        for name in given.keys() - _FIELDS.keys():
             raise InvalidInput("unknown_option", f"There is no option {quote(name)}; check its spelling.")
         return cls(
             **{name: value if name == "sample_weight" else _plain(value) for name, value in given.items()}
@@ -59,10 +105,23 @@ class Options:
         self._check_values()
         self._check_effects()
 
+    def record(self) -> dict[str, Any]:
+        """The options that are in force, as JSON would hold them."""
+        values = {name: getattr(self, name) for name in _FIELDS}
+        if self.penalty == "none":
+            del values["C"]
+        for name, value in values.items():
+            if isinstance(value, Mapping):
+                values[name] = {key if isinstance(key, str) else as_text(key): value[key] for key in value}
+            elif TEXTS.holds(value):
+                values[name] = list(value) if len(value) or _FIELDS[name].default else None
+        return {name: value for name, value in values.items() if value is not None}
+
     def _check_values(self) -> None:
-        for name, (holds, expected) in _RULES.items():
-            if (value := getattr(self, name)) is not _DEFAULTS[name] and not holds(value):
-                raise InvalidInput("invalid_option", f"{name} must be {expected}, not {quote(value)}.")
+        for name, declared in _FIELDS.items():
+            value, rule = getattr(self, name), declared.metadata["rule"]
+            if value is not declared.default and not rule.holds(value):
+                raise InvalidInput("invalid_option", f"{name} must be {rule.expected}, not {quote(value)}.")
 
     def _check_effects(self) -> None:
         if self.solver != "gradient_descent" and self.learning_rate is not None:
@@ -77,84 +136,8 @@ class Options:
                     raise without_effect(name, "at degree 1")
 
 
-_DEFAULTS = {field.name: field.default for field in fields(Options)}
-
-
-def without_effect(name: str, when: str) -> InvalidInput:
-    return InvalidInput("option_without_effect", f"{name} has no effect {when}; leave it out.")
+_FIELDS = {field.name: field for field in fields(Options)}
 
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _are_texts(value: object) -> bool:
-    return (
-        isinstance(value, Collection)
-        and not isinstance(value, str)
-        and all(isinstance(v, str) for v in value)
-    )
-
-
-def _between(value: object, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]
-
-
-def _whole(value: object, low: int) -> bool:
-    return isinstance(value, Integral) and _between(value, low, math.inf)
-
-
-def _are_weights(value: object) -> bool:
-    if isinstance(value, Mapping):
-        return all(_between(weight, 1e-12, 1e12) for weight in value.values())
-    return value == "balanced"
-
-
-_Rule: TypeAlias = tuple[Callable[[Any], bool], str]
-
-
-def _number(low: float, high: float) -> _Rule:
-    return lambda value: _between(value, low, high), f"a number from {low:g} to {high:g}"
-
-
-def _one_of(choices: Any) -> _Rule:
-    return lambda value: value in get_args(choices), f"one of {', '.join(map(repr, get_args(choices)))}"
-
-
-def _or_auto(rule: _Rule) -> _Rule:
-    return lambda value: value == "auto" or rule[0](value), f"auto or {rule[1]}"
-
-
-_SWITCH: _Rule = (lambda value: isinstance(value, bool), "true or false")
-_TEXTS: _Rule = (_are_texts, "a list of strings")
-
-# The ranges are wide enough for any real use, and narrow enough that no power of them overflows.
-_RULES: dict[str, _Rule] = {
-    "degree": _or_auto((lambda value: _whole(value, 1), "a whole number from 1")),
-    "C": _or_auto(_number(1e-12, 1e15)),
-    "penalty": _one_of(Penalty),
-    "scaling": _one_of(Scaling),
-    "degree_penalty": _number(1e-3, 1e6),
-    "interaction_penalty": _number(1e-6, 1e12),
-    "column_penalties": (
-        lambda value: (
-            isinstance(value, Mapping) and all(_between(each, 1e-3, 1e3) for each in value.values())
-        ),
-        "a map from columns to numbers between 0.001 and 1000",
-    ),
-    "category_products": _SWITCH,
-    "shrink_rare_levels": _SWITCH,
-    "solver": _one_of(Solver),
-    "learning_rate": _number(1e-30, 1e6),
-    "max_iter": (lambda value: _whole(value, 0), "a whole number from 0"),
-    "tol": _number(0, 1),
-    "fit_intercept": _SWITCH,
-    "class_weight": (_are_weights, "balanced, or a map from classes to weights between 1e-12 and 1e12"),
-    "threshold": _number(0, 1),
-    "test_size": (lambda value: _between(value, 0, 1) and 0 < value < 1, "between 0 and 1"),
-    "seed": (lambda value: _whole(value, 0) and value < 2**63, "a whole number from 0 to 2^63 - 1"),
-    "features": (lambda value: _are_texts(value) and len(value) > 0, "a list of at least one string"),
-    "exclude": _TEXTS,
-    "categorical": _TEXTS,
-    "na_values": _TEXTS,
-}

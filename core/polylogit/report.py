@@ -1,8 +1,11 @@
 """What training found out about a model, as plain values."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from polylogit.table.cells import Cell
+
+Count: TypeAlias = int | float  # whole unless the weights are not
 
 
 @dataclass(frozen=True)
@@ -10,7 +13,7 @@ class ClassMetrics:
     label: Cell
     precision: float | None
     recall: float | None
-    support: float
+    support: Count
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,13 @@ class Metrics:
     log_loss: float
     auc: float | None
     per_class: tuple[ClassMetrics, ...]
-    confusion_matrix: tuple[tuple[float, ...], ...]
+    confusion_matrix: tuple[tuple[Count, ...], ...]
 
 
 @dataclass(frozen=True)
 class ThresholdOutcome:
     threshold: float
-    confusion_matrix: tuple[tuple[float, ...], ...]
+    confusion_matrix: tuple[tuple[Count, ...], ...]
 
 
 @dataclass(frozen=True)

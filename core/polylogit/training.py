@@ -22,7 +22,6 @@ from polylogit.selection.space import Space
 from polylogit.table.blocks import InMemory, Streamed
 from polylogit.table.columns import Column, Table
 from polylogit.table.conversion import as_column, as_table
-from polylogit.table.labels import orient
 
 Progress: TypeAlias = Callable[[str, float], None]
 
@@ -70,10 +69,10 @@ def train(
 
         tell("fitting", 0.6)
         basis = space.basis(choice.form)
-        if basis.polynomial.n_terms >= THREADED_FROM_TERMS:
+        if basis.n_terms >= THREADED_FROM_TERMS:
             threads.close()
         problem = Problem.of(prepared, basis, conditioned=options.solver != "gradient_descent")
-        problem = problem.penalised(choice.shrinkage)
+        problem = problem.penalised(space.penalty(choice))
         resolved = space.resolved(choice, choose_solver(problem, options.solver))
         solution = solve(problem, prepared.sample, resolved)
         model = _model(prepared, problem, solution, resolved)
@@ -81,21 +80,24 @@ def train(
         findings = None
         if report:
             tell("validating", 0.85)
-            findings = assess(model, space, problem, solution, candidates)
+            findings = assess(model, space, problem, solution, resolved, candidates)
             warnings += check_leakage(prepared)
     return replace(model, report=findings, warnings=(*model.warnings, *warnings))
 
 
 def _model(prepared: Prepared, problem: Problem, solution: Solution, options: Options) -> Model:
     converged, notices = diagnose(prepared, problem, solution, options)
-    offset, scale = problem.moments.as_fitted(problem.basis.encoder)
+    offset, scale = problem.moments.as_fitted(problem.basis)
     return Model(
         classes=prepared.classes,
-        features=prepared.features,
+        basis=problem.basis,
+        rule=prepared.rule,
         dropped=prepared.dropped,
         layout=prepared.layout,
-        options=options,
-        theta=orient(prepared.classes, options, problem.as_fitted(solution.theta)),
+        penalised=options.penalty != "none",
+        reweighted=prepared.class_weights is not None,
+        options=options.record(),
+        theta=prepared.rule.orient(problem.as_fitted(solution.theta)),
         term_offset=offset,
         term_scale=scale,
         term_mean=problem.moments.mean,

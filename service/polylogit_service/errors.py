@@ -29,10 +29,6 @@ class MissingExtra(PolylogitError):
     """The feature needs an optional dependency that is not installed."""
 
 
-class DamagedModel(PolylogitError):
-    """One model's file cannot be trusted or understood."""
-
-
 class StoreUnavailable(PolylogitError):
     """The store cannot be read or written just now."""
 

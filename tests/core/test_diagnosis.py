@@ -78,7 +78,7 @@ def test_a_far_outlier_is_not_separation():
     # On its own side of the boundary, the outlier costs nothing and moves nothing.
     model = polylogit.fit([*X, [1e9]], [*y, int(slope > 0)], degree=1, penalty="none")
     assert (model.converged, codes(model)) == (True, [])
-    assert model.weights[0, 1] / model.encoder.scale[0] == pytest.approx(slope, rel=1e-3)
+    assert model.weights[0, 1] / model.basis.inputs[0].scale == pytest.approx(slope, rel=1e-3)
 
 
 def test_values_that_swamp_a_column_are_named():

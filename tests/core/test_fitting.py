@@ -122,7 +122,7 @@ def test_a_columns_penalty_counts_once_for_each_time_that_it_is_in_a_term():
         ({"column_penalties": {"x9": 2}}, "'x9' .in column_penalties. is not among"),
         ({"column_penalties": {"x0": 2, "X0": 3}}, "names a column twice"),
         ({"column_penalties": {"x0": 2}, "exclude": ["x0"]}, "that column is not a feature"),
-        ({"column_penalties": {"x0": 0}}, "between 0.001 and 1000"),
+        ({"column_penalties": {"x0": 0}}, "from 0.001 to 1000"),
         ({"column_penalties": [1, 2, 3]}, "a map from columns"),
         ({"column_penalties": {"x0": 2}, "penalty": "none"}, "no effect when penalty is none"),
     ],
@@ -177,7 +177,7 @@ def test_newton_gives_way_where_its_hessian_would_not_fit(monkeypatch):
     monkeypatch.setattr(solving, "MAX_NEWTON_UNKNOWNS", 5)
     X, y = noisy(10)
     model = polylogit.fit(X, y, degree=2, C=1, solver="newton")
-    assert (model.options.solver, codes(model)) == ("lbfgs", ["solver_changed"])
+    assert (model.options["solver"], codes(model)) == ("lbfgs", ["solver_changed"])
     assert_same_probabilities(model, oracle(2).fit(X, y), X)
 
 

@@ -20,10 +20,10 @@ def random_objective(seed, n_classes):
 @pytest.mark.parametrize("seed", range(3))
 def test_derivatives_match_finite_differences(seed, n_classes):
     objective, theta = random_objective(seed, n_classes)
-    point = objective.at(theta, np.float64)
+    point = objective.evaluate(theta, np.float64)
     hessian = point.hessian + np.diag(objective.ridge)
     for index, nudge in enumerate(1e-6 * np.eye(theta.size).reshape(-1, *theta.shape)):
-        above, below = objective.at(theta + nudge), objective.at(theta - nudge)
+        above, below = objective.evaluate(theta + nudge), objective.evaluate(theta - nudge)
         assert point.gradient.flat[index] == pytest.approx((above.value - below.value) / 2e-6, abs=1e-8)
         assert_allclose(hessian[index], (above.gradient - below.gradient).ravel() / 2e-6, atol=1e-8)
 
@@ -31,7 +31,7 @@ def test_derivatives_match_finite_differences(seed, n_classes):
 def test_loss_and_gradient_at_zero():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(30, 3)), random.integers(2, size=30)
-    point = Objective.of(Expanded(X.T, y, np.ones(30)), family_for(2), np.ones(3)).at(np.zeros((1, 3)))
+    point = Objective.of(Expanded(X.T, y, np.ones(30)), family_for(2), np.ones(3)).evaluate(np.zeros((1, 3)))
     assert point.value == pytest.approx(np.log(2))
     assert_allclose(point.gradient[0], X.T @ (0.5 - y) / 30)
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,19 +21,21 @@ def drawn(scores, seed=0):
 def test_a_circle_gets_degree_two(seed):
     model = polylogit.fit(*circle(seed))
     X, y = circle(99, 2000)
-    assert model.options.degree == 2
+    assert model.options["degree"] == 2
     assert (model.predict(X.clip(-3, 3)) == y).mean() >= 0.98
 
 
 def test_a_straight_boundary_usually_stays_at_degree_one():
     tables = np.random.default_rng(0).normal(size=(10, 300, 3))
-    degrees = [polylogit.fit(X, drawn(X @ [2, -1, 0], seed)).options.degree for seed, X in enumerate(tables)]
+    degrees = [
+        polylogit.fit(X, drawn(X @ [2, -1, 0], seed)).options["degree"] for seed, X in enumerate(tables)
+    ]
     assert degrees.count(1) >= 8
 
 
 def test_a_degree_that_gains_nothing_does_not_end_the_climb():
     X = np.random.default_rng(0).normal(size=(600, 3))
-    assert polylogit.fit(X, drawn(4 * X.prod(axis=1))).options.degree == 3
+    assert polylogit.fit(X, drawn(4 * X.prod(axis=1))).options["degree"] == 3
 
 
 def test_a_separable_product_is_not_left_at_the_heavy_penalty_that_the_evidence_gives_it():
@@ -55,7 +59,7 @@ def test_products_with_categories_are_found():
     random = np.random.default_rng(0)
     rows = pd.DataFrame({"dose": random.normal(size=500), "group": random.choice(["a", "b"], 500)})
     model = polylogit.fit(rows, drawn(np.where(rows.group == "a", 3, -3) * rows.dose), report=True)
-    assert model.options.category_products
+    assert model.options["category_products"]
     assert model.report.metrics.validation.accuracy > 0.75
 
 
@@ -68,9 +72,9 @@ def test_resolved_options_refit_the_same_model(options, n_classes):
     X, y = noisy(0, n_classes=n_classes)
     model = polylogit.fit(X, y, report=True, **options)
     (chosen,) = (candidate for candidate in model.report.candidates if candidate.chosen)
-    assert (chosen.degree, chosen.n_terms) == (model.options.degree, model.n_terms)
+    assert (chosen.degree, chosen.n_terms) == (model.options["degree"], model.n_terms)
     assert model.report.metrics.validation.used_for_selection
-    assert all(getattr(model.options, name) == value for name, value in options.items())
+    assert all(model.options[name] == value for name, value in json.loads(json.dumps(options)).items())
     assert_array_equal(polylogit.fit(X, y, **model.resolved_options()).theta, model.theta)
 
 
@@ -78,14 +82,14 @@ def test_columns_of_noise_are_penalised_more_and_that_predicts_better():
     X = np.random.default_rng(0).normal(size=(5300, 20))
     y = drawn(X[:, :2] @ [2, -2])
     tuned, alike = (polylogit.fit(X[:300], y[:300], **given) for given in ({}, {"column_penalties": {}}))
-    factors = list(tuned.options.column_penalties.values())
+    factors = list(tuned.options["column_penalties"].values())
     assert max(factors[:2]) < 0.5 < min(factors[2:])
     assert log_loss(y[300:], tuned.predict_proba(X[300:])) < log_loss(y[300:], alike.predict_proba(X[300:]))
 
 
 @pytest.mark.parametrize("options", [{"degree": 2}, {"C": 1}, {"penalty": "none"}])
 def test_columns_keep_equal_penalties_once_degree_or_strength_is_given(options):
-    assert polylogit.fit(*noisy(0), **options).options.column_penalties is None
+    assert polylogit.fit(*noisy(0), **options).options.get("column_penalties") is None
 
 
 def test_copies_of_every_row_are_no_reason_to_trust_the_data_more():

@@ -1,151 +1,102 @@
-"""From the values of features to the inputs of the polynomial: imputed, indicated and standardised."""
+"""A model's terms as data: its features, the transforms of them, and the products of those."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any
 
 import numpy as np
+import scipy
 
-from polylogit.arrays import Floats, Ints, Mask
-from polylogit.basis.polynomial import Polynomial
-from polylogit.features.feature import CategoryFeature, Feature, NumberFeature
-from polylogit.options import Scaling
-
-AVERAGE_LEVEL = -1
-SQUASH_LIMIT = 2.0  # bounded scaling maps z to 2·tanh(z/2), which is nearly z within one deviation
-
-
-@dataclass(eq=False, slots=True)  # not frozen, which would slow every one-row prediction
-class Values:
-    """Rows read by a model's schema, one feature a row of each array.
-
-    `numbers` is NaN where missing, which `complete` rules out. `levels` holds indexes or AVERAGE_LEVEL.
-    """
-
-    numbers: Floats
-    levels: Ints
-    complete: bool
-
-    def __len__(self) -> int:
-        return int(self.numbers.shape[1])
-
-    def take(self, rows: slice | Ints | Mask) -> "Values":
-        levels = self.levels[:, rows] if len(self.levels) else self.levels
-        return Values(self.numbers[:, rows], levels, self.complete)
+from polylogit.arrays import Floats
+from polylogit.basis.encoder import Encoder, FeatureRows
+from polylogit.basis.terms import Terms
+from polylogit.expression import Expression
+from polylogit.features.feature import Feature
+from polylogit.table.values import Values
+from polylogit.transforms.transform import Transform
 
 
-@dataclass(frozen=True)
-class Input:
-    """One variable of the polynomial: a number, or the 0/1 indicator of a level or of a missing number."""
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """With `scales_terms`, θ multiplies standardised terms. They are centred only beside an `intercept`."""
 
-    name: str
-    kind: Literal["number", "level", "missing"]
-    feature: int
-    mean: float
-    deviation: float
-
-
-@dataclass(frozen=True)
-class Encoder:
-    """Inputs come in the order numbers, levels, missing-value indicators. Each is (raw - offset) / scale."""
-
-    features: Sequence[Feature]
-    scaling: Scaling
-    centred: bool
+    features: tuple[Feature, ...]
+    inputs: tuple[Transform, ...]
+    terms: Terms
+    intercept: bool = True
+    scales_terms: bool = True
 
     @cached_property
-    def numbers(self) -> list[NumberFeature]:
-        return [feature for feature in self.features if isinstance(feature, NumberFeature)]
+    def n_terms(self) -> int:
+        return self.terms.count
 
     @cached_property
-    def categories(self) -> list[CategoryFeature]:
-        return [feature for feature in self.features if isinstance(feature, CategoryFeature)]
-
-    @property
-    def standardises(self) -> bool:
-        return self.scaling in ("standard", "bounded")
+    def rows(self) -> FeatureRows:
+        return FeatureRows(self.features)
 
     @cached_property
-    def inputs(self) -> list[Input]:
-        numbers, levels, missing = [], [], []
-        for index, feature in enumerate(self.features):
-            if isinstance(feature, NumberFeature):
-                numbers.append(Input(feature.name, "number", index, feature.mean, feature.deviation))
-                if feature.missing_share:
-                    missing.append(
-                        _indicator(f"{feature.name}=(missing)", "missing", index, feature.missing_share)
-                    )
-            else:
-                indicated = list(zip(feature.levels, feature.shares, strict=True))[feature.has_reference :]
-                levels += [
-                    _indicator(f"{feature.name}={name}", "level", index, share) for name, share in indicated
-                ]
-        return numbers + levels + missing
+    def encoder(self) -> Encoder:
+        return Encoder(self.rows, self.inputs)
 
     @cached_property
-    def offset(self) -> Floats:
-        return np.array([input.mean if self.standardises and self.centred else 0.0 for input in self.inputs])
+    def is_standardised(self) -> bool:
+        """Whether any input is shifted or scaled."""
+        return any(each.offset != 0 or each.scale != 1 for each in self.inputs)
 
     @cached_property
-    def scale(self) -> Floats:
-        return np.array([(input.deviation or 1.0) if self.standardises else 1.0 for input in self.inputs])
+    def reach(self) -> tuple[Floats, Floats]:
+        """Bounds of shape (numbers, 1), so distant that they only keep powers from overflowing."""
+        share = 10 ** (100 / self.terms.degree)
+        low, high = np.array([number.widened(share) for number in self.rows.numbers]).reshape(-1, 2).T
+        return low[:, None], high[:, None]
 
-    def polynomial(self, degree: int, category_products: bool) -> Polynomial:
-        partners = list(range(len(self.numbers)))
-        if category_products:
-            for category in self.categories:
-                n_indicators = len(category.levels) - category.has_reference
-                partners += [len(partners) + n_indicators] * n_indicators
-        return Polynomial(len(self.inputs), tuple(partners), degree)
+    def encode(self, values: Values) -> Floats:
+        """The inputs, of shape (inputs, rows)."""
+        return self.encoder.encode(values, np.empty((len(self.inputs), len(values))))
 
-    def terms(self, values: Values, polynomial: Polynomial, count: int) -> Floats:
-        """The first `count` terms of the polynomial, unscaled, of shape (count, rows)."""
-        return polynomial.expand(self.encode(values, np.empty((count, len(values)))))
+    def expand(self, values: Values, out: Floats | None = None) -> Floats:
+        """The unscaled terms, of shape (terms, rows)."""
+        out = np.empty((self.n_terms, len(values))) if out is None else out
+        count = len(self.inputs)
+        if count > self.terms.polynomial.n_inputs:
+            return self.terms.expand(self.encode(values), out)
+        return self.terms.expand(self.encoder.encode(values, out[:count]), out)
 
-    def encode(self, values: Values, terms: Floats) -> Floats:
-        """Writes the inputs into the first rows of `terms`."""
-        means, offset, factor = self._number_columns
-        start = len(means)
-        numbers = (
-            values.numbers if values.complete else np.where(np.isnan(values.numbers), means, values.numbers)
-        )
-        encoded = np.subtract(numbers, offset, out=terms[:start])
-        encoded *= factor
-        if self.scaling == "bounded":
-            np.tanh(encoded, out=encoded)
-            encoded *= SQUASH_LIMIT
-        for index, table in enumerate(self.level_tables):
-            np.take(table, values.levels[index], axis=1, out=terms[start : start + len(table)], mode="wrap")
-            start += len(table)
-        for index in self.indicated_numbers:
-            terms[start] = (np.isnan(values.numbers[index]) - self.offset[start]) / self.scale[start]
-            start += 1
-        return terms
+    def lower_terms(self, values: Values) -> Floats:
+        return self.expand(values, np.empty((self.terms.n_lower, len(values))))
+
+    def expression(self, columns: Sequence[Expression]) -> Any:
+        """What `expand` gives, from each feature's expression."""
+        by_name: dict[str, Any] = dict(zip((feature.name for feature in self.features), columns, strict=True))
+        sources: dict[str, Any] = {}
+        if numbers := [by_name[number.name] for number in self.rows.numbers]:
+            sources["numbers"] = np.concatenate(numbers)
+            filled = self.rows.filled(sources["numbers"])
+            sources["filled"] = np.minimum(np.maximum(filled, self.reach[0]), self.reach[1])
+        if levels := [by_name[category.name] for category in self.rows.categories]:
+            sources["levels"] = np.concatenate(levels)
+        return self.terms.expression(self.encoder.expression(**sources))
 
     @cached_property
-    def indicated_numbers(self) -> list[int]:
-        """Which of `numbers` have a missing-value indicator."""
-        return [index for index, number in enumerate(self.numbers) if number.missing_share]
+    def input_names(self) -> list[str]:
+        return [each.name(self.features[each.feature]) for each in self.inputs]
 
     @cached_property
-    def level_tables(self) -> list[Floats]:
-        """For each category, its inputs (rows) at each level (columns), with the average level last."""
-        tables, start = [], len(self.numbers)
-        for category in self.categories:
-            raw = np.column_stack([np.eye(len(category.levels)), category.shares])[category.has_reference :]
-            rows = slice(start, start + len(raw))
-            tables.append((raw - self.offset[rows, None]) / self.scale[rows, None])
-            start = rows.stop
-        return tables
+    def term_names(self) -> list[str]:
+        """Such as `age^2*sex=male`."""
+        names = self.input_names
+        return [
+            "*".join(names[index] + f"^{power}" * (power > 1) for index, power in Counter(term).items())
+            for term in self.terms.factors
+        ]
 
     @cached_property
-    def _number_columns(self) -> tuple[Floats, Floats, Floats]:
-        count = len(self.numbers)
-        means = np.array([number.mean for number in self.numbers])
-        scale = self.scale[:count] * (SQUASH_LIMIT if self.scaling == "bounded" else 1.0)
-        return means[:, None], self.offset[:count, None], 1 / scale[:, None]
-
-
-def _indicator(name: str, kind: Literal["level", "missing"], feature: int, share: float) -> Input:
-    return Input(name, kind, feature, share, max(share * (1 - share), 0.0) ** 0.5)
+    def feature_powers(self) -> "scipy.sparse.csr_array[np.float64]":
+        """How often each feature (columns) is a factor of each term (rows)."""
+        factors = self.terms.factors
+        features = [self.inputs[index].feature for term in factors for index in term]
+        terms = np.repeat(np.arange(len(factors)), list(map(len, factors)))
+        shape = (len(factors), len(self.features))
+        return scipy.sparse.csr_array((np.ones(len(features)), (terms, features)), shape=shape)

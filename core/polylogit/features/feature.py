@@ -1,50 +1,60 @@
-"""What a model remembers about each column that it uses."""
+"""What every kind of column has in common.
 
-from collections.abc import Mapping
+A kind is one file with two classes. Its `Role` recognises a training column and summarises it, and its
+`Feature` is what the model then remembers and reads new cells with.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, ClassVar, Self
+
+from polylogit.arrays import Floats
+from polylogit.errors import Notice
+from polylogit.expression import Expression
+from polylogit.options import Options
+from polylogit.table.cells import Cell
+from polylogit.table.columns import Column, Table
+from polylogit.table.labelled import Examples
+from polylogit.transforms.transform import Transform
 
 
-@dataclass(frozen=True)
-class NumberFeature:
-    """A missing value becomes `mean`. Where `missing_share` is above 0, an indicator marks it too."""
+@dataclass(frozen=True, kw_only=True)
+class Feature(ABC):
+    """`missing_share` is that of the training rows, or None where a format-1 file does not tell."""
 
     name: str
-    mean: float
-    deviation: float
-    low: float
-    high: float
-    median: float
-    missing_share: float = 0.0
-    type: Literal["number"] = "number"
+    type: str  # names the kind, in replies and in a model's file
+    missing_share: float | None
+
+    @abstractmethod
+    def read(self, column: Column, table: Table) -> Any:
+        """The column's row of `Values`."""
+
+    @abstractmethod
+    def check(self, values: Any, column: Column, table: Table) -> Iterator[Notice]:
+        """Warnings about what `read` found that training never saw."""
+
+    @abstractmethod
+    def expression(self, na_values: Sequence[str]) -> Expression:
+        """What `read` gives, for exports."""
+
+    @abstractmethod
+    def inputs(self, index: int) -> list[Transform]:
+        """What a polynomial takes from the feature at this index, standardised."""
+
+    @abstractmethod
+    def spell(self, value: float) -> str:
+        """One of `read`'s values as people would write it."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """What a report shows of it beside its name, type and missing share."""
 
     @property
-    def span(self) -> float:
-        return self.high - self.low or abs(self.high)
-
-    def widened(self, share: float = 0.5) -> tuple[float, float]:
-        """The training range and a share of it on each side. Past the default, a value is far outside."""
-        return self.low - share * self.span, self.high + share * self.span
-
-
-@dataclass(frozen=True)
-class CategoryFeature:
-    """`members` maps a cell's key (`cells.as_key`; "" for a missing cell) to its index in `levels`.
-
-    Rare levels share one index. A key that is not a member is scored as the average level, by `shares`.
-    With `has_reference`, the first level has no indicator of its own.
-    """
-
-    name: str
-    levels: tuple[str, ...]
-    shares: tuple[float, ...]
-    members: Mapping[str, int]
-    has_reference: bool
-    commonest: str
-    type: Literal["category", "boolean"] = "category"
-
-
-Feature: TypeAlias = NumberFeature | CategoryFeature
+    @abstractmethod
+    def typical(self) -> Cell | None:
+        """The cell to hold it at while others vary."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +63,38 @@ class Dropped:
     reason: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Role(ABC):
+    """The use that training makes of the column at `index`."""
+
+    index: int
+    name: str
+
+    precedence: ClassVar[int]  # kinds are asked from the lowest up, until one takes the column
+
+    @classmethod
+    @abstractmethod
+    def recognise(cls, column: Column, index: int, name: str, table: Table) -> Self | None:
+        """The role, if the column is of this kind."""
+
+    @abstractmethod
+    def typed(self, column: Column, table: Table) -> Column:
+        """One block of the column, as Numbers or as Cells."""
+
+    @abstractmethod
+    def summarise(self, typed: Any, examples: Examples, n_classes: int) -> Any:
+        """Totals of one block, which add up over all."""
+
+    @abstractmethod
+    def feature(self, summary: Any, sampled: Any, class_rows: Floats, options: Options) -> Feature | Dropped:
+        """From the totals of all blocks, a typed sample of the column, and the rows of each class."""
+
+
 @dataclass(frozen=True)
 class Layout:
-    """The training table's columns in order, so that unnamed rows laid out the same way can be read."""
+    """How the training table was laid out, so that rows like its own can be read, even unnamed ones."""
 
     columns: tuple[str, ...]
     named: bool
     target: str | None
+    na_values: tuple[str, ...]

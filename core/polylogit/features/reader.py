@@ -6,16 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from polylogit.arrays import Floats, Ints, chunks
-from polylogit.basis.basis import AVERAGE_LEVEL, Encoder, Values
+from polylogit.arrays import Floats, chunks
 from polylogit.errors import InvalidInput, Notice, listing, quote
-from polylogit.features.feature import CategoryFeature, Layout, NumberFeature
-from polylogit.table.cells import as_number
-from polylogit.table.columns import Column, Matrix, Table
-from polylogit.table.faults import cell_at, read_levels, read_numbers, row_list
+from polylogit.features.feature import Feature, Layout
+from polylogit.features.number import NumberFeature
+from polylogit.features.numeric import NumericFeature
+from polylogit.table.cells import marker_numbers
+from polylogit.table.columns import Matrix, Table
+from polylogit.table.values import Values
 
 _MAX_NOTICES = 10
-_NO_LEVELS = np.empty((0, 0), np.int16)
+_NO_LEVELS = np.empty((0, 0), np.int32)
 
 
 @dataclass(eq=False, slots=True)
@@ -27,29 +28,31 @@ class Reading:
         return len(self.values)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reader:
-    encoder: Encoder
+    """`reach` holds the bounds that numbers are kept within, as `Basis.reach` gives them."""
+
+    features: Sequence[Feature]
     layout: Layout
-    na_values: Sequence[str]
-    degree: int
+    reach: tuple[Floats, Floats]
 
     def read(self, table: Table) -> Reading:
         if isinstance(table.columns, Matrix) and self._is_ready(table.columns.values, table.header):
             return Reading(Values(table.columns.values.T, _NO_LEVELS, True), [])
         warnings: list[Notice] = []
-        numbers_read, levels_read = [], []
-        for feature, index in zip(self.encoder.features, self._match(table), strict=True):
-            column = table.columns[index].without(self.na_values)
-            if isinstance(feature, NumberFeature):
-                numbers_read.append(self._numbers(feature, column, table, warnings))
+        numbers, levels = [], []
+        for feature, index in zip(self.features, self._match(table), strict=True):
+            column = table.columns[index].without(self.layout.na_values)
+            read = feature.read(column, table)
+            warnings += feature.check(read, column, table)
+            if isinstance(feature, NumericFeature):
+                numbers.append(read)
             else:
-                levels_read.append(_levels(feature, column, table, warnings))
-        return Reading(gather(numbers_read, levels_read, len(table)), _brief(warnings))
-
-    def reach(self, feature: NumberFeature) -> tuple[float, float]:
-        """The bounds that values are held within, so distant that they only keep powers from overflowing."""
-        return feature.widened(10 ** (100 / self.degree))
+                levels.append(read)
+        values = Values.of(numbers, levels, len(table))
+        if warnings:  # no number is out of reach without one
+            values.numbers.clip(*self.reach, out=values.numbers)
+        return Reading(values, _brief(warnings))
 
     def _is_ready(self, matrix: Floats, header: Sequence[str] | None) -> bool:
         """Whether the matrix holds the features in order, with nothing to fill in, refuse or warn of."""
@@ -66,14 +69,15 @@ class Reader:
 
     @cached_property
     def _usual_range(self) -> tuple[Floats, Floats] | None:
-        if self.encoder.categories or any(as_number(text) is not None for text in self.na_values):
+        ranges = [feature.widened() for feature in self.features if isinstance(feature, NumberFeature)]
+        if len(ranges) < len(self.features) or marker_numbers(self.layout.na_values):
             return None
-        low, high = np.array([number.widened() for number in self.encoder.numbers]).T
+        low, high = np.array(ranges).T
         return low[:, None], high[:, None]
 
     @cached_property
     def _names(self) -> list[str]:
-        return [feature.name for feature in self.encoder.features]
+        return [feature.name for feature in self.features]
 
     @cached_property
     def _layouts(self) -> dict[int, set[tuple[int, ...]]]:
@@ -111,46 +115,6 @@ class Reader:
                 "or in that of the training table; name the columns.",
             )
         return next(iter(self._layouts[width]))
-
-    def _numbers(
-        self, feature: NumberFeature, column: Column, table: Table, warnings: list[Notice]
-    ) -> Floats:
-        values = read_numbers(column, feature.name, table, "correct it or leave the cell empty")
-        low, high = feature.widened()
-        if not np.count_nonzero(is_far := (values < low) | (values > high)):
-            return values
-        rows = np.flatnonzero(is_far)
-        warnings.append(
-            Notice(
-                "out_of_range",
-                f"{quote(feature.name)} is far outside the training data "
-                f"({feature.low:g} to {feature.high:g}) in {row_list(table, rows)}, "
-                f"such as {values[rows[0]]:g}; the prediction is an extrapolation.",
-            )
-        )
-        return np.clip(values, *self.reach(feature))
-
-
-def gather(numbers: Sequence[Floats], levels: Sequence[Ints], n_rows: int) -> Values:
-    matrix = np.array(numbers, dtype=np.float64).reshape(len(numbers), n_rows)
-    codes = np.array(levels, dtype=np.int16).reshape(len(levels), n_rows)
-    return Values(matrix, codes, complete=not np.isnan(matrix).any())
-
-
-def _levels(feature: CategoryFeature, column: Column, table: Table, warnings: list[Notice]) -> Ints:
-    cells = column.as_cells()
-    levels = read_levels(cells, feature)
-    if np.count_nonzero(is_unseen := (levels == AVERAGE_LEVEL) & (cells.codes >= 0)):
-        rows = np.flatnonzero(is_unseen)
-        values = list(dict.fromkeys(cell_at(column, row) for row in rows[:5]))
-        warnings.append(
-            Notice(
-                "unseen_level",
-                f"{quote(feature.name)} has a value not seen in training in {row_list(table, rows)} "
-                f"({listing(values)}); it is scored as the average level.",
-            )
-        )
-    return levels
 
 
 def _brief(warnings: list[Notice]) -> list[Notice]:

@@ -12,11 +12,11 @@ from typing import TypeAlias
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, Precision, chunks
-from polylogit.basis.basis import Encoder
-from polylogit.basis.polynomial import Polynomial
+from polylogit.basis.basis import Basis
+from polylogit.basis.terms import Terms
 from polylogit.glm.scaler import Moments, Scaler
 from polylogit.table.blocks import Dataset, InMemory, Sums
-from polylogit.table.labelled import Batch
+from polylogit.table.values import Batch
 
 _KEPT_CELLS = 2**25
 _LEAST_RELATIVE_VARIANCE = 1e-4  # below this, E[t²] - E[t]² has lost too many digits
@@ -47,23 +47,22 @@ class Factored:
     lower: Floats
     labels: Ints
     weights: Floats
-    polynomial: Polynomial
+    terms: Terms
     scaler: Scaler
 
     def scores(self, theta: Floats) -> Floats:
         intercepts, weights = self.scaler.fold(theta)
-        factored = self.polynomial.factor(weights.astype(self.lower.dtype, copy=False))
-        return self.polynomial.evaluate(factored, self.lower) + intercepts[:, None]
+        factored = self.terms.factor(weights.astype(self.lower.dtype, copy=False))
+        return self.terms.evaluate(factored, self.lower) + intercepts[:, None]
 
     def correlate(self, residuals: Floats) -> Floats:
-        sums = self.polynomial.correlate(residuals.astype(self.lower.dtype, copy=False), self.lower)
+        sums = self.terms.correlate(residuals.astype(self.lower.dtype, copy=False), self.lower)
         return self.scaler.unfold(residuals.sum(axis=1), sums)
 
     def scaled_terms(self, dtype: Precision) -> Floats:
         working = dtype if self.scaler.suits_float32 else np.float64
-        terms = np.empty((1 + self.polynomial.n_terms, len(self.labels)), working)
-        terms[1 : 1 + len(self.lower)] = self.lower
-        self.polynomial.expand(terms[1:], built=len(self.lower))
+        terms = np.empty((1 + self.terms.count, len(self.labels)), working)
+        self.terms.complete(self.lower, terms[1:])
         return self.scaler.apply(terms).astype(dtype, copy=False)
 
 
@@ -75,47 +74,39 @@ class Design:
     """A batch as a run of factored chunks."""
 
     batch: Batch
-    encoder: Encoder
-    polynomial: Polynomial
+    basis: Basis
     scaler: Scaler
     n_scores: int
     kept: list[Floats] | None = None
 
     def __iter__(self) -> Iterator[Factored]:
-        batch, polynomial = self.batch, self.polynomial
-        for index, rows in enumerate(chunks(len(batch), polynomial.width(self.n_scores))):
-            if self.kept is None:
-                lower = self.encoder.terms(batch.values.take(rows), polynomial, polynomial.n_lower)
-            else:
-                lower = self.kept[index]
-            yield Factored(lower, batch.labels[rows], batch.weights[rows], polynomial, self.scaler)
+        batch, terms = self.batch, self.basis.terms
+        for index, rows in enumerate(chunks(len(batch), terms.width(self.n_scores))):
+            lower = self.basis.lower_terms(batch.values.take(rows)) if self.kept is None else self.kept[index]
+            yield Factored(lower, batch.labels[rows], batch.weights[rows], terms, self.scaler)
 
 
-def unscaled_terms(batch: Batch, encoder: Encoder, polynomial: Polynomial) -> Floats:
+def unscaled_terms(batch: Batch, basis: Basis) -> Floats:
     """Of shape (1 + terms, rows), with the first row left for `Scaler.apply`."""
-    terms = np.empty((1 + polynomial.n_terms, len(batch)))
-    polynomial.expand(encoder.encode(batch.values, terms[1:]))
+    terms = np.empty((1 + basis.n_terms, len(batch)))
+    basis.expand(batch.values, terms[1:])
     return terms
 
 
-def moments_of_terms(terms: Floats, weights: Floats, encoder: Encoder) -> Moments:
+def moments_of_terms(terms: Floats, weights: Floats, basis: Basis) -> Moments:
     """Of the result of `unscaled_terms`."""
     shares = weights / weights.sum()
     mean = terms[1:] @ shares
     deviations = terms[1:] - mean[:, None]
     deviations *= deviations
-    return Moments.of(mean, deviations @ shares, encoder)
+    return Moments.of(mean, deviations @ shares, basis)
 
 
-def designs_of(
-    batches: Dataset[Batch], encoder: Encoder, polynomial: Polynomial, n_scores: int
-) -> tuple[Dataset[Design], Moments]:
+def designs_of(batches: Dataset[Batch], basis: Basis, n_scores: int) -> tuple[Dataset[Design], Moments]:
     """Unscaled designs, and the moments of their terms."""
-    identity = Scaler(np.zeros(polynomial.n_terms), np.ones(polynomial.n_terms), 1.0)
-    designs = batches.map(
-        partial(Design, encoder=encoder, polynomial=polynomial, scaler=identity, n_scores=n_scores)
-    )
-    if isinstance(designs, InMemory) and len(designs.block.batch) * polynomial.n_lower <= _KEPT_CELLS:
+    identity = Scaler(np.zeros(basis.n_terms), np.ones(basis.n_terms), 1.0)
+    designs = batches.map(partial(Design, basis=basis, scaler=identity, n_scores=n_scores))
+    if isinstance(designs, InMemory) and len(designs.block.batch) * basis.terms.n_lower <= _KEPT_CELLS:
         designs = InMemory(replace(designs.block, kept=[chunk.lower for chunk in designs.block]))
     weight, sums, squares = designs.sum(_power_sums)
     mean = sums / weight
@@ -123,7 +114,7 @@ def designs_of(
     if (variance < _LEAST_RELATIVE_VARIANCE * mean**2).any():
         _, sums, squares = designs.sum(partial(_central_sums, centre=mean))
         mean, variance = mean + sums / weight, squares / weight - (sums / weight) ** 2
-    return designs, Moments.of(mean, variance, encoder)
+    return designs, Moments.of(mean, variance, basis)
 
 
 def rescaled(design: Design, scaler: Scaler, class_weights: Floats | None) -> Iterable[Chunk]:
@@ -140,15 +131,15 @@ def in_float32(blocks: Dataset[Iterable[Chunk]]) -> Dataset[Iterable[Chunk]] | N
 
 
 def _power_sums(design: Design) -> Sums:
-    sums, squares = np.zeros((2, design.polynomial.n_terms))
+    sums, squares = np.zeros((2, design.basis.n_terms))
     for chunk in design:
-        sums += design.polynomial.correlate(chunk.weights[None], chunk.lower)[0]
-        squares += design.polynomial.correlate(chunk.weights[None], chunk.lower**2)[0]
+        sums += design.basis.terms.correlate(chunk.weights[None], chunk.lower)[0]
+        squares += design.basis.terms.correlate(chunk.weights[None], chunk.lower**2)[0]
     return Sums([design.batch.weights.sum(), sums, squares])
 
 
 def _central_sums(design: Design, centre: Floats) -> Sums:
-    sums, squares = np.zeros((2, design.polynomial.n_terms))
+    sums, squares = np.zeros((2, design.basis.n_terms))
     for chunk in design:
         deviations = chunk.scaled_terms(np.float64)[1:] - centre[:, None]
         sums += deviations @ chunk.weights

@@ -35,7 +35,7 @@ class Binomial:
     n_scores = 1
 
     def loss(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
-        """Each row's loss, and its derivative by the scores."""
+        """Each row's log loss, of shape (rows,), and its derivative by the scores, in their shape."""
         signs = _SIGNS.take(labels)
         against = scores[0] * signs  # the log odds of the wrong class
         odds = np.exp(np.minimum(against, _MAX_EXPONENT))
@@ -44,12 +44,12 @@ class Binomial:
         signs /= total
         return np.maximum(np.log(total), against), signs[None]
 
-    def chances(self, scores: Floats) -> Floats:
-        """The probabilities, of shape (classes, rows)."""
+    def probabilities(self, scores: Floats) -> Floats:
+        """Of shape (classes, rows)."""
         return sigmoid(scores * -_SIGNS[:, None])
 
     def hessian(self, grams: Floats) -> Floats:
-        """From the terms' Gram matrix for each pair of classes, weighted by the product of their chances."""
+        """From the terms' Gram matrix for each pair of classes, weighted by both their probabilities."""
         return np.asarray(grams[0])
 
     def curvature(self, scores: Floats) -> Floats:
@@ -92,7 +92,7 @@ class Multinomial:
         residuals.ravel()[own] -= 1
         return np.log(total) - shifted.ravel()[own], self._basis.T @ residuals
 
-    def chances(self, scores: Floats) -> Floats:
+    def probabilities(self, scores: Floats) -> Floats:
         return softmax(self.to_classes(scores))
 
     def hessian(self, grams: Floats) -> Floats:
@@ -108,7 +108,7 @@ class Multinomial:
         return by_score.reshape(self.n_scores * size, -1)
 
     def curvature(self, scores: Floats) -> Floats:
-        probabilities = self.chances(scores)
+        probabilities = self.probabilities(scores)
         # The covariance of the basis's rows under the class probabilities.
         means = self._basis.T @ probabilities
         second_moments = (self._basis_products @ probabilities).reshape(self.n_scores, self.n_scores, -1)

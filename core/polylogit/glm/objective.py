@@ -21,14 +21,14 @@ _NEGLIGIBLE_ROOT = 1e-9  # smaller factors would make subnormal float32 products
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
-    """`hessian` leaves out the penalty, so that it can serve again under another."""
+class Iterate:
+    """The objective at one θ. `hessian` leaves out the penalty, so that it can serve again under another."""
 
     theta: Floats
     value: float
     gradient: Floats
     hessian: Floats | None
-    steepness: float  # the largest entry of the gradient
+    gradient_norm: float  # the maximum norm
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class Objective:
         """The penalty's part of the Hessian's diagonal."""
         return np.tile(self.penalty / self.total_weight, self.family.n_scores)
 
-    def at(self, theta: Floats, hessian: Precision | None = None) -> Point:
-        """One pass over the rows, which gives the Hessian too if it is told in what precision."""
+    def evaluate(self, theta: Floats, hessian: Precision | None = None) -> Iterate:
+        """The value and gradient in one pass over the rows, and the Hessian if given a precision for it."""
         unit = self.n_rows / self.total_weight
         loss, gradient, grams = self.blocks.sum(partial(_sums, self.family, theta, hessian, unit))
         shrinkage = self.penalty * theta
@@ -61,7 +61,7 @@ class Objective:
         gradient = (gradient + shrinkage) / self.total_weight
         grams /= self.n_rows
         curvature = self.family.hessian(grams) if hessian else None
-        return Point(theta, value, gradient, curvature, float(np.abs(gradient).max()))
+        return Iterate(theta, value, gradient, curvature, float(np.abs(gradient).max()))
 
 
 def _sums(
@@ -78,13 +78,13 @@ def _sums(
         loss += float(losses @ chunk.weights)
         gradient += chunk.correlate(residuals)
         if hessian:
-            _add_grams(grams, chunk.scaled_terms(hessian), family.chances(scores), chunk.weights * unit)
+            _add_grams(grams, chunk.scaled_terms(hessian), family.probabilities(scores), chunk.weights * unit)
     return Sums([loss, gradient, grams])
 
 
-def _add_grams(grams: Floats, terms: Floats, chances: Floats, weights: Floats) -> None:
+def _add_grams(grams: Floats, terms: Floats, probabilities: Floats, weights: Floats) -> None:
     """For each pair of classes, Σᵢ weightᵢ · pᵢ · qᵢ · termsᵢ termsᵢᵀ with their probabilities p and q."""
-    roots = np.sqrt(chances * np.sqrt(weights))
+    roots = np.sqrt(probabilities * np.sqrt(weights))
     roots = np.where(roots > _NEGLIGIBLE_ROOT, roots, 0).astype(terms.dtype, copy=False)
     for rows in chunks(len(weights), 32):
         for gram, (first, second) in zip(grams, combinations(roots[:, rows], 2), strict=True):

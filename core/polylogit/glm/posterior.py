@@ -18,8 +18,11 @@ PRECISION = 0.002  # nats of summed loss by which a fit that is only scored may 
 
 
 @dataclass(frozen=True, eq=False)
-class Peak:
-    """An optimum. `covariance` inverts the summed objective's Hessian, which `precision` was enough for."""
+class LaplacePosterior:
+    """Laplace's approximation to θ's posterior: a normal around the optimum `theta`, of shape (scores, size).
+
+    `covariance`, of order scores × size, inverts the summed objective's Hessian, computed in `precision`.
+    """
 
     objective: Objective
     theta: Floats
@@ -28,28 +31,30 @@ class Peak:
     precision: Precision
 
     @classmethod
-    def at(cls, objective: Objective, theta: Floats, hessian: Floats | None = None) -> "Peak":
+    def at(cls, objective: Objective, theta: Floats, hessian: Floats | None = None) -> "LaplacePosterior":
         """`hessian` saves a pass over the rows."""
         precision: Precision = np.float64
         if hessian is None:
             precision = cheapest_precision(objective)
-            factor, hessian, precision = factorise(objective, objective.at(theta, precision), precision)
+            factor, hessian, precision = factorise(objective, objective.evaluate(theta, precision), precision)
         else:
             factor = Cholesky.of(hessian, objective.ridge)
         return cls(objective, theta, hessian, factor.inverse() / objective.total_weight, precision)
 
 
 @dataclass(frozen=True, eq=False)
-class RoughFit:
-    """An expanded problem, solved well enough to be scored. With a `dual`, `rows` and `peak` are its own."""
+class ApproximateFit:
+    """An expanded problem, solved well enough to score. With a `dual`, `rows` and `posterior` are its."""
 
     problem: Problem
     dual: Dual | None
     rows: Expanded
-    peak: Peak
+    posterior: LaplacePosterior
 
     @classmethod
-    def of(cls, problem: Problem, near: "RoughFit | None" = None, nats: float = PRECISION) -> "RoughFit":
+    def of(
+        cls, problem: Problem, near: "ApproximateFit | None" = None, nats: float = PRECISION
+    ) -> "ApproximateFit":
         rows, objective, dual = problem.rows, problem.objective, None
         assert rows is not None
         if in_dual(problem):
@@ -57,17 +62,20 @@ class RoughFit:
             rows, objective = dual.rows, dual.objective
         start, hessian = near._start_for(problem) if near and not dual else (np.zeros(objective.shape), None)
         theta = newton(objective, start, rough_goal(objective, nats), hessian).theta
-        return cls(problem, dual, rows, Peak.at(objective, theta))
+        return cls(problem, dual, rows, LaplacePosterior.at(objective, theta))
 
     @cached_property
     def theta(self) -> Floats:
-        return self.dual.to_primal(self.peak.theta) if self.dual else self.peak.theta
+        return self.dual.to_primal(self.posterior.theta) if self.dual else self.posterior.theta
 
     @cached_property
-    def freedom(self) -> Floats:
-        """Each term's effective number of parameters: 0 if the penalty sets it, 1 a score if data do."""
-        n_scores, size = self.peak.objective.shape
-        blocks = self.peak.covariance.reshape(n_scores, size, n_scores, size)
+    def effective_dof(self) -> Floats:
+        """Each term's effective degrees of freedom, the diagonal of (H + penalty)⁻¹ H summed over scores.
+
+        Of shape (terms,): 0 where the penalty sets a coefficient, and 1 for each score where the data do.
+        """
+        n_scores, size = self.posterior.objective.shape
+        blocks = self.posterior.covariance.reshape(n_scores, size, n_scores, size)
         covariance, penalty = np.einsum("sisj->ij", blocks)[1:, 1:], self.problem.objective.penalty[1:]
         if self.dual is None:
             return np.where(penalty > 0, n_scores - penalty * covariance.diagonal(), 0).clip(0)
@@ -75,16 +83,19 @@ class RoughFit:
         return np.asarray((penalty * self.dual.primal_diagonal(learnt)).clip(0))
 
     def responses(self, powers: Floats) -> Floats:
-        """How `peak.theta` falls with each factor's logarithm, given its power in each term's penalty."""
+        """-∂θ/∂log(factor), by the implicit function theorem, of shape (factors, scores × size).
+
+        `powers`, of shape (terms, factors), holds each factor's power in each term's penalty.
+        """
         pull = self.problem.objective.penalty * self.theta
         pulls: Floats = (pull * np.pad(powers.T, [(0, 0), (1, 0)])[:, None]).reshape(-1, pull.shape[1])
         pulls = self.dual.gradient_of(pulls) if self.dual else pulls
-        return pulls.reshape(powers.shape[1], -1) @ self.peak.covariance
+        return pulls.reshape(powers.shape[1], -1) @ self.posterior.covariance
 
     def _start_for(self, problem: Problem) -> tuple[Floats, Floats | None]:
         """θ for the terms that another problem shares, and the Hessian if it has the same rows."""
         if problem.rows is self.rows:
-            return self.peak.theta, self.peak.hessian
-        known = dict(zip([(), *self.problem.basis.polynomial.terms], self.theta.T, strict=True))
-        absent = np.zeros(len(self.peak.theta))
-        return np.array([known.get(term, absent) for term in [(), *problem.basis.polynomial.terms]]).T, None
+            return self.posterior.theta, self.posterior.hessian
+        known = dict(zip([(), *self.problem.basis.terms.factors], self.theta.T, strict=True))
+        absent = np.zeros(len(self.posterior.theta))
+        return np.array([known.get(term, absent) for term in [(), *problem.basis.terms.factors]]).T, None

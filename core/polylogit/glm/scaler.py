@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from polylogit.arrays import Floats
-from polylogit.basis.basis import Encoder
+from polylogit.basis.basis import Basis
 
 _SMALLEST_DEVIATION = 1e-140
 
@@ -50,17 +50,17 @@ class Moments:
     deviation: Floats  # exactly 0 for a constant term
 
     @classmethod
-    def of(cls, mean: Floats, variance: Floats, encoder: Encoder) -> "Moments":
+    def of(cls, mean: Floats, variance: Floats, basis: Basis) -> "Moments":
         deviation = np.sqrt(np.maximum(variance, 0))
         # Standardising leaves rounding in the inputs, which a constant term such as (±1)² must not magnify.
-        noise = np.abs(mean) * (1e-8 if encoder.standardises else 1e-14)
+        noise = np.abs(mean) * (1e-8 if basis.is_standardised else 1e-14)
         return cls(mean, np.where(deviation > np.maximum(noise, _SMALLEST_DEVIATION), deviation, 0.0))
 
-    def as_fitted(self, encoder: Encoder) -> tuple[Floats, Floats]:
+    def as_fitted(self, basis: Basis) -> tuple[Floats, Floats]:
         """The offset and scale of the terms that θ multiplies and that the penalty refers to."""
-        if encoder.scaling == "none":
+        if not basis.scales_terms:
             return np.zeros_like(self.mean), np.ones_like(self.mean)
-        return self.mean * encoder.centred, np.where(self.deviation > 0, self.deviation, 1.0)
+        return self.mean * basis.intercept, np.where(self.deviation > 0, self.deviation, 1.0)
 
     def conditioned(self, centred: bool) -> Scaler:
         """Terms of unit size, which solvers work on whatever the scaling. Terms that say nothing become 0."""

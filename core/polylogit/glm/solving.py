@@ -72,7 +72,7 @@ def rough_goal(objective: Objective, nats: float) -> Goal:
 
 def _solver_tol(problem: Problem, tol: float) -> float:
     """The bound in the solver's coordinates that keeps the gradient as fitted within `tol`, if it can."""
-    offset, scale = problem.moments.as_fitted(problem.basis.encoder)
+    offset, scale = problem.moments.as_fitted(problem.basis)
     size = float(((np.abs(problem.moments.mean - offset) + problem.moments.deviation) / scale).max())
     return max(tol / max(size, 1.0), min(tol, 1e-11))
 

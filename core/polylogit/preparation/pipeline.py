@@ -9,10 +9,9 @@ import numpy as np
 
 from polylogit.arrays import Floats
 from polylogit.errors import InvalidInput, LimitExceeded, Notice, quote
-from polylogit.features.feature import Dropped, Feature, Layout, NumberFeature
-from polylogit.features.reader import gather
-from polylogit.features.recognition import STRAY_REMEDY, Role, infer_roles
-from polylogit.features.summaries import category_feature, number_feature, summarise
+from polylogit.features.feature import Dropped, Feature, Layout, Role
+from polylogit.features.numeric import NumericFeature
+from polylogit.features.recognition import infer_roles
 from polylogit.limits import Limits
 from polylogit.options import Options
 from polylogit.preparation.draws import TestSplit, draw, draw_streamed
@@ -20,38 +19,43 @@ from polylogit.preparation.sample import Sample
 from polylogit.table.blocks import Dataset, InMemory, Sums
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Cells, Column, Matrix, Numbers, Table
-from polylogit.table.faults import read_levels, read_numbers
-from polylogit.table.labelled import Batch, Examples, read_weights, split_labels
+from polylogit.table.decision import DecisionRule
+from polylogit.table.labelled import Examples, read_weights, split_labels
 from polylogit.table.labels import (
     UNLABELLED,
     class_weights,
     classes_of,
     count_labels,
-    decision_rule,
     label_indexes,
     rows_by_class,
 )
+from polylogit.table.values import Batch, Values
 
 SURVEY_ROWS = 100_000  # of a streamed table, to tell what its columns are
 SAMPLE_ROWS = 20_000  # for the search, validation, medians and the solver's first guess
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Subset:
     """Rows in blocks, and as many of them as can be looked at together: all, if they are in memory."""
 
     blocks: Dataset[Batch]
     survey: Batch
 
+    @property
+    def is_held(self) -> bool:
+        return isinstance(self.blocks, InMemory)
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     classes: tuple[Cell, ...]
+    rule: DecisionRule
     features: tuple[Feature, ...]
     dropped: tuple[Dropped, ...]
     layout: Layout
-    train: Rows
-    test: Rows | None
+    train: Subset
+    test: Subset | None
     sample: Sample
     class_totals: Floats  # of the sample weights
     class_weights: Floats | None
@@ -66,7 +70,7 @@ def prepare(
     labelled = data.map(partial(_labelled, y=y, target=target, options=options))
     counts, n_unlabelled, n_textual = labelled.sum(partial(_tally, max_classes=limits.max_classes))
     classes, warnings = classes_of(counts, y is None and n_textual > 0, limits.max_classes)
-    decision_rule(classes, options.threshold, options.positive_class)  # refuses them before the work is done
+    rule = DecisionRule.of(classes, options.threshold, options.positive_class)
     examples = labelled.map(partial(_examples, classes=classes))
     if isinstance(examples, InMemory):
         survey = examples.block
@@ -90,14 +94,13 @@ def prepare(
         split = TestSplit.of(train.survey, options.test_size, options.seed)
         train, test = train.map(split.train), train.map(split.test)
 
-    class_rows, class_totals, *summaries = train.blocks.sum(partial(summarise, n_classes=len(classes)))
+    class_rows, class_totals, *summaries = train.blocks.sum(
+        partial(_summarise, roles=roles, n_classes=len(classes))
+    )
     drawn = draw(train.survey, SAMPLE_ROWS, options.seed)
     features: dict[int, Feature] = {}
     for index, (role, summary, column) in enumerate(zip(roles, summaries, drawn.table.columns, strict=True)):
-        if isinstance(column, Numbers):
-            outcome: Feature | Dropped = number_feature(role, summary, column.values, class_rows, options)
-        else:
-            outcome = category_feature(role, summary, options)
+        outcome = role.feature(summary, column, class_rows, options)
         if isinstance(outcome, Dropped):
             dropped.append(outcome)
         else:
@@ -110,6 +113,7 @@ def prepare(
     sampled_table = replace(drawn.table, columns=[drawn.table.columns[index] for index in features])
     return Prepared(
         classes,
+        rule,
         tuple(features.values()),
         tuple(dropped),
         layout,
@@ -135,9 +139,9 @@ class _Surveyed:
         blocks = self.blocks.map(transform)
         return _Surveyed(blocks, blocks.block if isinstance(blocks, InMemory) else transform(self.survey))
 
-    def read(self, features: Mapping[int, Feature]) -> Rows:
+    def read(self, features: Mapping[int, Feature]) -> Subset:
         blocks = self.blocks.map(partial(_batch, features=features))
-        return Rows(blocks, blocks.block if isinstance(blocks, InMemory) else _batch(self.survey, features))
+        return Subset(blocks, blocks.block if isinstance(blocks, InMemory) else _batch(self.survey, features))
 
 
 def _labelled(
@@ -174,33 +178,32 @@ def _layout(table: Table, target: str | None, options: Options) -> tuple[Layout,
             "invalid_option", "sample_weight names the target; give the weights a column of their own."
         )
     names = table.names
-    return Layout(
-        tuple(names), table.header is not None, None if target is None else names[reserved[0]]
-    ), reserved
+    named_target = None if target is None else names[reserved[0]]
+    return Layout(tuple(names), table.header is not None, named_target, tuple(options.na_values)), reserved
 
 
 def _typed(examples: Examples, roles: Sequence[Role], na_values: Sequence[str]) -> Examples:
-    """Just the columns that have a role: numbers as Numbers, the others as Cells."""
+    """Just the columns that have a role."""
     table = examples.table
-    columns: list[Column] = []
-    for role in roles:
-        column = table.columns[role.index].without(na_values)
-        is_number = role.type == "number"
-        columns.append(
-            Numbers(read_numbers(column, role.name, table, STRAY_REMEDY)) if is_number else column.as_cells()
-        )
-    return Examples(Table(columns, None, table.positions), examples.labels, examples.weights)
+    columns = [role.typed(table.columns[role.index].without(na_values), table) for role in roles]
+    return replace(examples, table=Table(columns, None, table.positions))
+
+
+def _summarise(examples: Examples, roles: Sequence[Role], n_classes: int) -> Sums:
+    """Rows by class, weight by class, then a summary of each column."""
+    totals = [np.bincount(examples.labels, weights, n_classes) for weights in (None, examples.weights)]
+    columns = zip(roles, examples.table.columns, strict=True)
+    return Sums([*totals, *(role.summarise(column, examples, n_classes) for role, column in columns)])
 
 
 def _batch(examples: Examples, features: Mapping[int, Feature]) -> Batch:
-    numbers, levels = [], []
+    table, numbers, levels = examples.table, [], []
     for index, feature in features.items():
-        column = examples.table.columns[index]
-        if isinstance(feature, NumberFeature):
-            numbers.append(cast(Numbers, column).values)
+        if isinstance(feature, NumericFeature):
+            numbers.append(cast(Numbers, table.columns[index]).values)
         else:
-            levels.append(read_levels(column.as_cells(), feature))
-    return Batch(gather(numbers, levels, len(examples)), examples.labels, examples.weights)
+            levels.append(feature.read(table.columns[index], table))
+    return Batch(Values.of(numbers, levels, len(examples)), examples.labels, examples.weights)
 
 
 def _nothing_to_learn_from(dropped: Sequence[Dropped]) -> InvalidInput:

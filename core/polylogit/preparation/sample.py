@@ -8,7 +8,7 @@ import numpy as np
 from polylogit.arrays import Floats, Ints
 from polylogit.preparation.draws import fingerprints, identity_keys, lowest, priorities, repeats_by_chance
 from polylogit.table.columns import Table
-from polylogit.table.labelled import Batch
+from polylogit.table.values import Batch
 
 
 @dataclass(frozen=True, eq=False)

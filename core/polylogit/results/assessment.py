@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from polylogit.arrays import Floats
+from polylogit.fitted import FittedModel
 from polylogit.glm.design import Expanded
 from polylogit.glm.objective import Objective
-from polylogit.glm.posterior import Peak, RoughFit
+from polylogit.glm.posterior import ApproximateFit, LaplacePosterior
 from polylogit.glm.problem import Problem
 from polylogit.glm.solvers.cholesky import Cholesky
 from polylogit.glm.solvers.descent import Solution
 from polylogit.glm.solving import NEWTON_UNKNOWNS, in_dual, n_unknowns, solve
-from polylogit.model import Model
+from polylogit.options import Options
 from polylogit.preparation.sample import Sample
 from polylogit.report import Candidate, Report, Scores, ThresholdOutcome, Validation
 from polylogit.results.coefficients import unit_conversion
 from polylogit.results.explanation import importance
 from polylogit.results.metrics import Scored, baseline_metrics, dataset_metrics, plain
-from polylogit.selection.evidence import column_sway
+from polylogit.selection.evidence import penalty_uncertainty
 from polylogit.selection.space import Space
 from polylogit.selection.validation import N_FOLDS, cross_validate, leave_one_out, mean_and_error
-from polylogit.table.labels import orient
 
 _VALIDATION_CELLS = 2**24
 _IMPORTANCE_CELLS = 2**22
@@ -29,18 +29,22 @@ _THRESHOLDS = np.arange(1, 100) / 100
 
 
 def assess(
-    model: Model, space: Space, problem: Problem, solution: Solution, candidates: tuple[Candidate, ...]
+    model: FittedModel,
+    space: Space,
+    problem: Problem,
+    solution: Solution,
+    options: Options,
+    candidates: tuple[Candidate, ...],
 ) -> Report:
     prepared = space.prepared
     train, test, sample = prepared.train, prepared.test, prepared.sample
     scores = Scores(
         train=dataset_metrics(model, train.blocks, train.survey),
-        validation=_validate(model, space, problem, solution, used_for_selection=bool(candidates)),
+        validation=_validate(model, space, problem, solution, options, used_for_selection=bool(candidates)),
         test=dataset_metrics(model, test.blocks, test.survey) if test else None,
         baseline=baseline_metrics(model, prepared.class_totals),
     )
     ranked = importance(model, sample.thinned(_IMPORTANCE_CELLS // model.theta.size).batch)
-    options = model.options
     has_valid_errors = (
         options.penalty == "none"
         and model.converged
@@ -56,12 +60,17 @@ def assess(
 
 
 def _validate(
-    model: Model, space: Space, problem: Problem, solution: Solution, used_for_selection: bool
+    model: FittedModel,
+    space: Space,
+    problem: Problem,
+    solution: Solution,
+    options: Options,
+    used_for_selection: bool,
 ) -> Validation:
     sample = space.prepared.sample
     if problem.rows is None:
         sample = sample.thinned(_VALIDATION_CELLS // model.n_terms)
-    scores, method = _held_out_scores(model, sample, problem, solution, space.tunes_columns)
+    scores, method = _held_out_scores(model, sample, problem, solution, options, space.tunes_columns)
     if sample.expansion > 1:
         method += f" on a sample of {len(sample):,} rows"
     if sample.n_groups < len(sample):
@@ -69,13 +78,13 @@ def _validate(
     batch = sample.batch
     scored = Scored(
         model,
-        orient(model.classes, model.options, problem.objective.family.to_classes(scores)),
+        model.rule.orient(problem.objective.family.to_classes(scores)),
         batch.labels,
         batch.weights,
     )
     outcomes = []
     if len(model.classes) == 2:
-        positive = model.decision_rule()[0]
+        positive = model.rule.positive
         probabilities = model.link(scored.scores)[positive]
         for threshold in _THRESHOLDS.tolist():
             predicted = np.where(probabilities >= threshold, positive, 1 - positive)
@@ -90,21 +99,28 @@ def _validate(
 
 
 def _held_out_scores(
-    model: Model, sample: Sample, problem: Problem, solution: Solution, tuned_columns: bool
+    model: FittedModel,
+    sample: Sample,
+    problem: Problem,
+    solution: Solution,
+    options: Options,
+    tuned_columns: bool,
 ) -> tuple[Floats, str]:
     objective, family = problem.objective, problem.objective.family
     if model.converged and n_unknowns(problem) <= NEWTON_UNKNOWNS:
         if in_dual(problem) and len(sample) == model.n_rows:
-            fit = RoughFit.of(problem, nats=1e-12)
+            fit = ApproximateFit.of(problem, nats=1e-12)
         else:
             # In a table too large to validate whole, no row matters enough to need the very latest Hessian.
-            peak = Peak.at(objective, solution.theta, solution.hessian if sample.expansion > 1 else None)
-            fit = RoughFit(problem, None, problem.on(sample.drawn), peak)
-        sway = column_sway(fit, sample) if tuned_columns else None
-        return leave_one_out(fit.rows, fit.peak, sample.groups, sway), "approximate leave-one-out"
+            posterior = LaplacePosterior.at(
+                objective, solution.theta, solution.hessian if sample.expansion > 1 else None
+            )
+            fit = ApproximateFit(problem, None, problem.on(sample.drawn), posterior)
+        uncertainty = penalty_uncertainty(fit, sample) if tuned_columns else None
+        return leave_one_out(fit.rows, fit.posterior, sample.groups, uncertainty), "approximate leave-one-out"
 
-    is_gradient_descent = model.options.solver == "gradient_descent"
-    options = replace(model.options, tol=max(model.options.tol, 0 if is_gradient_descent else 1e-6))
+    is_gradient_descent = options.solver == "gradient_descent"
+    options = replace(options, tol=max(options.tol, 0 if is_gradient_descent else 1e-6))
 
     def refit(rows: Expanded) -> Floats:
         fold = replace(problem, objective=Objective.of(rows, family, objective.penalty), rows=rows)
@@ -114,10 +130,10 @@ def _held_out_scores(
     return scores, f"{N_FOLDS}-fold cross-validation"
 
 
-def _std_errors(model: Model, problem: Problem, solution: Solution) -> tuple[tuple[float, ...], ...]:
+def _std_errors(model: FittedModel, problem: Problem, solution: Solution) -> tuple[tuple[float, ...], ...]:
     """From the inverse of the observed information, in the units and reference class of the report."""
     objective, scaler = problem.objective, problem.scaler
-    hessian = objective.at(solution.theta, np.float64).hessian
+    hessian = objective.evaluate(solution.theta, np.float64).hessian
     assert hessian is not None
     n_scores, size = objective.shape
     covariance = Cholesky.of(hessian, objective.ridge).inverse().reshape(n_scores, size, n_scores, size)

@@ -10,8 +10,12 @@ import numpy as np
 import scipy
 
 from polylogit.arrays import Floats
-from polylogit.model import Model
+from polylogit.basis.basis import Basis
+from polylogit.features.numeric import NumericFeature
+from polylogit.fitted import FittedModel
 from polylogit.table.cells import Cell
+from polylogit.transforms.affine import Affine
+from polylogit.transforms.indicator import Indicator
 
 Units: TypeAlias = Literal["original", "standardised", "bounded"]
 
@@ -40,65 +44,56 @@ class Coefficients:
     scaler: dict[str, list[Any]]
 
 
-def coefficients(model: Model) -> Coefficients:
+def coefficients(model: FittedModel) -> Coefficients:
+    basis = model.basis
     units, conversion = unit_conversion(model)
     values = (conversion @ model.weights.T).T
     labels = model.scored_classes
-    if len(labels) > 1 and model.options.penalty == "none":
+    if len(labels) > 1 and not model.penalised:
         values, labels = values[1:] - values[0], labels[1:]
     errors = model.report.std_errors if model.report else None
-    names, stands_alone = term_names(model), _stands_alone(model)
+    names, stands_alone = ["intercept", *basis.term_names], _stands_alone(model)
     terms = [
         _coefficient(names[index], label, value, stands_alone[index], errors[row][index] if errors else None)
         for row, label in enumerate(labels)
         for index, value in enumerate(values[row].tolist())
-        if index or model.options.fit_intercept
+        if index or basis.intercept
     ]
-    encoder = model.encoder
     scaler = {
-        "inputs": [input.name for input in encoder.inputs],
-        "input_offset": encoder.offset.tolist(),
-        "input_scale": encoder.scale.tolist(),
+        "inputs": basis.input_names,
+        "input_offset": [each.offset for each in basis.inputs],
+        "input_scale": [each.scale for each in basis.inputs],
         "terms": names[1:],
         "term_offset": model.term_offset.tolist(),
         "term_scale": model.term_scale.tolist(),
     }
-    theta = model.theta[:, 0 if model.options.fit_intercept else 1 :]
+    theta = model.theta[:, 0 if basis.intercept else 1 :]
     return Coefficients(units, tuple(terms), (theta[0] if len(theta) == 1 else theta).tolist(), scaler)
 
 
-def term_names(model: Model) -> list[str]:
-    inputs = model.encoder.inputs
-    return ["intercept"] + [
-        "*".join(
-            inputs[index].name + (f"^{power}" if power > 1 else "") for index, power in Counter(term).items()
-        )
-        for term in model.polynomial.terms
-    ]
-
-
-def unit_conversion(model: Model) -> tuple[Units, "scipy.sparse.csr_array[np.float64]"]:
+def unit_conversion(model: FittedModel) -> tuple[Units, "scipy.sparse.csr_array[np.float64]"]:
     """The units to report in, and the matrix that takes `model.weights` there. Indicators are always 0/1."""
-    if model.encoder.scaling == "bounded" and model.encoder.numbers:
-        return "bounded", _conversion(model, numbers_too=False)
-    if not model.encoder.standardises:
-        return "original", _conversion(model, numbers_too=False)
+    basis = model.basis
+    if units := next(filter(None, (each.units for each in basis.inputs)), None):
+        return units, _conversion(basis, numbers_too=False)
+    if not basis.is_standardised:
+        return "original", _conversion(basis, numbers_too=False)
     with np.errstate(over="ignore", invalid="ignore"):
-        original = _conversion(model, numbers_too=True)
+        original = _conversion(basis, numbers_too=True)
         # Far from the origin, large terms cancel. A probability moves by at most a quarter of the rounding.
-        rounding = np.finfo(float).eps * (np.abs(original @ model.weights.T).T @ _largest_terms(model)).max()
+        rounding = np.finfo(float).eps * (np.abs(original @ model.weights.T).T @ _largest_terms(basis)).max()
     if rounding / 4 <= _MAX_PROBABILITY_SHIFT:
         return "original", original
-    return "standardised", _conversion(model, numbers_too=False)
+    return "standardised", _conversion(basis, numbers_too=False)
 
 
-def _conversion(model: Model, numbers_too: bool) -> "scipy.sparse.csr_array[np.float64]":
+def _conversion(basis: Basis, numbers_too: bool) -> "scipy.sparse.csr_array[np.float64]":
     """Multiplies out each term's product of (raw - offset) / scale by the binomial theorem."""
-    encoder = model.encoder
-    is_converted = np.array([numbers_too or input.kind != "number" for input in encoder.inputs])
-    slopes = np.where(is_converted, 1 / encoder.scale, 1.0)
-    shifts = np.where(is_converted, -encoder.offset / encoder.scale, 0.0)
-    place = {term: index for index, term in enumerate([(), *model.polynomial.terms])}
+    is_converted = [numbers_too or isinstance(each, Indicator) for each in basis.inputs]
+    offsets, scales = np.array([(each.offset, each.scale) for each in basis.inputs]).T
+    slopes = np.where(is_converted, 1 / scales, 1.0)
+    shifts = np.where(is_converted, -offsets / scales, 0.0)
+    place = {term: index for index, term in enumerate([(), *basis.terms.factors])}
     entries = []
     for term, source in place.items():
         expansions = [
@@ -120,18 +115,18 @@ def _conversion(model: Model, numbers_too: bool) -> "scipy.sparse.csr_array[np.f
     )
 
 
-def _largest_terms(model: Model) -> Floats:
-    """The size that each term in original units can reach within the training range."""
-    sizes = np.ones((1 + model.n_terms, 1))
-    for index, feature in enumerate(model.encoder.numbers):
-        sizes[1 + index] = max(-feature.low, feature.high)
-    model.polynomial.expand(sizes[1:])
-    return sizes[:, 0]
+def _largest_terms(basis: Basis) -> Floats:
+    """The size that the intercept and each term in original units can reach within the training range."""
+    sizes = np.ones(len(basis.inputs))
+    for index, each in enumerate(basis.inputs):
+        if isinstance(each, Affine) and isinstance(number := basis.features[each.feature], NumericFeature):
+            sizes[index] = max(-number.low, number.high)
+    return np.append(1.0, basis.terms.multiply(sizes))
 
 
-def _stands_alone(model: Model) -> list[bool]:
+def _stands_alone(model: FittedModel) -> list[bool]:
     """Whether each term's column is in no power or product, so that it has one odds ratio."""
-    inputs, terms = model.encoder.inputs, model.polynomial.terms
+    inputs, terms = model.basis.inputs, model.basis.terms.factors
     entangled = {inputs[index].feature for term in terms if len(term) > 1 for index in term}
     return [True] + [inputs[term[0]].feature not in entangled for term in terms]
 

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, chunks
-from polylogit.basis.basis import Encoder
+from polylogit.basis.encoder import FeatureRows
 from polylogit.errors import Notice, listing
 from polylogit.glm.solvers.cholesky import independent_rows
 from polylogit.preparation.pipeline import Prepared
 from polylogit.table.blocks import Sums
-from polylogit.table.labelled import Batch
+from polylogit.table.values import Batch
 
 _RARE_CLASS_ROWS = 5
 _COLLINEAR = 1e-12  # the share of a term's variance that the others may leave unexplained
@@ -44,7 +44,7 @@ def check_counts(prepared: Prepared, n_terms: int) -> list[Notice]:
 def check_outliers(prepared: Prepared) -> list[Notice]:
     """Numbers whose deviation is all the work of a few values, such as 999999 for "unknown"."""
     values = prepared.sample.drawn.values.numbers
-    numbers = Encoder(prepared.features, "none", centred=False).numbers
+    numbers = FeatureRows(prepared.features).numbers
     names = [
         number.name
         for number, column in zip(numbers, values[:, :: values.shape[1] // _PROBED_ROWS + 1], strict=True)
@@ -67,31 +67,32 @@ def _usual_spread(column: Floats) -> float:
 
 def check_columns(prepared: Prepared, centred: bool) -> list[Notice]:
     """Columns that others determine, such as a copy or a total."""
-    encoder = Encoder(prepared.features, "standard", centred)
-    return collinear_notice(_dependent_numbers(prepared, encoder) + _copied_categories(prepared, encoder))
+    rows = FeatureRows(prepared.features)
+    return collinear_notice(_dependent_numbers(prepared, rows, centred) + _copied_categories(prepared, rows))
 
 
-def _dependent_numbers(prepared: Prepared, encoder: Encoder) -> list[str]:
+def _dependent_numbers(prepared: Prepared, rows: FeatureRows, centred: bool) -> list[str]:
     drawn = prepared.sample.drawn
-    if not 1 < len(encoder.numbers) < min(len(drawn), prepared.n_rows, _MAX_CHECKED_COLUMNS):
+    if not 1 < len(rows.numbers) < min(len(drawn), prepared.n_rows, _MAX_CHECKED_COLUMNS):
         return []
-    found = dependent(*_gram(encoder, drawn))
+    found = dependent(*_gram(rows, centred, drawn))
     if found and len(drawn) < prepared.n_rows:  # columns that are nearly all zero look alike in a sample
-        found = dependent(*prepared.train.blocks.sum(partial(_gram, encoder)))
-    return [encoder.numbers[index].name for index in found]
+        found = dependent(*prepared.train.blocks.sum(partial(_gram, rows, centred)))
+    return [rows.numbers[index].name for index in found]
 
 
-def _gram(encoder: Encoder, batch: Batch) -> Sums:
-    count, width = len(encoder.numbers), len(encoder.inputs)
-    parts = (batch.values.take(rows) for rows in chunks(len(batch), width))
-    inputs = (encoder.encode(part, np.empty((width, len(part))))[:count] for part in parts)
-    return Sums([sum(part @ part.T for part in inputs)])
+def _gram(rows: FeatureRows, centred: bool, batch: Batch) -> Sums:
+    """Of the standardised numbers."""
+    deviations = np.array([number.deviation or 1.0 for number in rows.numbers])[:, None]
+    parts = (batch.values.numbers[:, part] for part in chunks(len(batch), len(deviations)))
+    standardised = ((rows.filled(part) - rows.means * centred) / deviations for part in parts)
+    return Sums([sum(part @ part.T for part in standardised)])
 
 
-def _copied_categories(prepared: Prepared, encoder: Encoder) -> list[str]:
+def _copied_categories(prepared: Prepared, rows: FeatureRows) -> list[str]:
     """Categories that group the rows alike, whatever their levels are called."""
     by_shares: dict[tuple[float, ...], dict[str, Ints]] = {}
-    for category, levels in zip(encoder.categories, prepared.sample.drawn.values.levels, strict=True):
+    for category, levels in zip(rows.categories, prepared.sample.drawn.values.levels, strict=True):
         by_shares.setdefault(tuple(sorted(category.shares)), {})[category.name] = levels
     groupings = {
         name: (shares, _grouping(levels))

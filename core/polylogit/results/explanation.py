@@ -5,17 +5,17 @@ score. A product's contribution is split equally among the different columns in 
 """
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy
 
 from polylogit.arrays import Floats, chunks
-from polylogit.basis.basis import Values
 from polylogit.features.reader import Reading
-from polylogit.model import Model
+from polylogit.fitted import FittedModel
 from polylogit.report import Importance
 from polylogit.table.cells import Cell
-from polylogit.table.labelled import Batch
+from polylogit.table.values import Batch, Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,29 +27,43 @@ class Explanation:
     contributions: Floats
 
 
-def explain(model: Model, reading: Reading) -> Explanation:
+def explain(model: FittedModel, reading: Reading) -> Explanation:
     base = model.theta[:, 0] + model.weights[:, 1:] @ (model.term_mean - model.term_offset)
-    return Explanation(model.scored_classes, base, _contributions(model, reading.values))
+    return Explanation(model.scored_classes, base, contributions(model, reading.values))
 
 
-def importance(model: Model, batch: Batch) -> tuple[Importance, ...]:
-    sizes = batch.weights @ np.abs(_contributions(model, batch.values)).sum(axis=1)
+def importance(model: FittedModel, batch: Batch) -> tuple[Importance, ...]:
+    sizes = batch.weights @ np.abs(contributions(model, batch.values)).sum(axis=1)
     shares = sizes / (sizes.sum() or 1.0)
     ranked = np.argsort(-shares, kind="stable")
     return tuple(Importance(model.features[index].name, float(shares[index])) for index in ranked)
 
 
-def _contributions(model: Model, values: Values) -> Floats:
-    encoder, polynomial = model.encoder, model.polynomial
-    columns_of = [{encoder.inputs[index].feature for index in term} for term in polynomial.terms]
-    entries = [
-        (column, term, 1 / len(columns)) for term, columns in enumerate(columns_of) for column in columns
-    ]
-    columns, terms, shares = zip(*entries, strict=True)
-    split = scipy.sparse.csr_array((shares, (columns, terms)), shape=(len(model.features), model.n_terms))
-    contributions = np.empty((len(values), len(model.theta), len(model.features)))
-    for rows in chunks(len(values), model.n_terms):
-        deviations = encoder.terms(values.take(rows), polynomial, model.n_terms) - model.term_mean[:, None]
-        for index, weights in enumerate(model.weights[:, 1:]):
-            contributions[rows, index] = (split @ (deviations * weights[:, None])).T
-    return contributions
+def contributions(model: FittedModel, values: Values) -> Floats:
+    """Of shape (rows, scores, features)."""
+    scorer, dense = model.scorer, model.scorer.split.dense
+    shares, means = _SHARES.get(model) or _SHARES.setdefault(model, _shares(model))
+    looked_up = [category.feature for category in scorer.split.categories]
+    n_scores, n_features = means.shape
+    found = np.empty((len(values), n_scores, n_features))
+    for rows in chunks(len(values), dense.n_terms + means.size):
+        part = values.take(rows)
+        by_feature = (shares @ dense.expand(part)).reshape(n_scores, n_features, -1)
+        if looked_up:
+            by_feature[:, looked_up] += scorer.looked_up(part)
+        np.subtract(by_feature.transpose(2, 0, 1), means, out=found[rows])
+    return found
+
+
+_SHARES: "WeakKeyDictionary[FittedModel, tuple[scipy.sparse.csr_array[np.float64], Floats]]" = (
+    WeakKeyDictionary()
+)
+
+
+def _shares(model: FittedModel) -> tuple["scipy.sparse.csr_array[np.float64]", Floats]:
+    """Each dense term's weight in each feature's part of each score, and those parts' training means."""
+    is_in = (model.basis.feature_powers > 0).astype(np.float64)
+    split = is_in.T * (1 / is_in.sum(axis=1))
+    shares = scipy.sparse.vstack([split * weights for weights in model.weights[:, 1:]], format="csr")
+    means = (shares @ model.term_mean).reshape(len(model.theta), -1)
+    return scipy.sparse.csr_array(shares[:, model.scorer.split.dense_places]), means

@@ -32,17 +32,17 @@ def diagnose(
     prepared: Prepared, problem: Problem, solution: Solution, options: Options
 ) -> tuple[bool, list[Notice]]:
     """Whether the solution is the optimum, and what the user should know about it."""
-    notices = check_counts(prepared, problem.basis.polynomial.n_terms)
+    notices = check_counts(prepared, problem.basis.n_terms)
     collinear = check_columns(prepared, options.fit_intercept)
     converged = solution.converged
     if options.penalty == "none":
-        reached = problem.objective.at(solution.theta).value
+        reached = problem.objective.evaluate(solution.theta).value
         theta = solution.theta
         if (options.solver, options.tol, converged) != ("newton", Options.tol, True):
             problem = Problem.of(prepared, problem.basis, conditioned=True)
             theta = solve(problem, None, Options(solver=choose_solver(problem, "newton"))).theta
             # In tiny units the gradient is small everywhere.
-            converged &= reached <= problem.objective.at(theta).value + max(options.tol, 1e-9) ** 0.5
+            converged &= reached <= problem.objective.evaluate(theta).value + max(options.tol, 1e-9) ** 0.5
         collinear = collinear or _check_terms(problem)
         if separation := _check_separation(problem, theta):
             return False, notices + separation + collinear
@@ -56,7 +56,7 @@ def _check_terms(problem: Problem) -> list[Notice]:
     objective = problem.objective
     if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
         return []
-    hessian = objective.at(np.zeros(objective.shape), np.float64).hessian
+    hessian = objective.evaluate(np.zeros(objective.shape), np.float64).hessian
     assert hessian is not None
     first, size = int(not problem.scaler.constant), objective.shape[1]
     gram = hessian[first:size, first:size]
@@ -74,7 +74,7 @@ def _check_separation(problem: Problem, theta: Floats) -> list[Notice]:
     if objective.blocks.sum(partial(_misses, objective.family, theta))[0]:
         if np.prod(objective.shape) > MAX_NEWTON_UNKNOWNS:
             return []
-        point = objective.at(theta, np.float64)
+        point = objective.evaluate(theta, np.float64)
         assert point.hessian is not None
         step = Cholesky.of(point.hessian, objective.ridge).solve(point.gradient.ravel()).reshape(theta.shape)
         if not objective.blocks.sum(partial(_moved, theta, step))[0]:
@@ -106,9 +106,9 @@ def _moved(theta: Floats, step: Floats, block: Iterable[Chunk]) -> Sums:
 
 def _columns_of(problem: Problem, terms: Iterable[int]) -> list[str]:
     """The columns in some terms, which count from 1."""
-    encoder, factors = problem.basis.encoder, problem.basis.polynomial.terms
+    basis, factors = problem.basis, problem.basis.terms.factors
     names = (
-        encoder.features[encoder.inputs[index].feature].name for term in terms for index in factors[term - 1]
+        basis.features[basis.inputs[index].feature].name for term in terms for index in factors[term - 1]
     )
     return list(dict.fromkeys(names))
 

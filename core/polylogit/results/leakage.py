@@ -3,7 +3,7 @@
 import numpy as np
 
 from polylogit.arrays import Floats, Ints
-from polylogit.basis.basis import Encoder
+from polylogit.basis.encoder import FeatureRows
 from polylogit.errors import Notice, quote
 from polylogit.preparation.pipeline import Prepared
 
@@ -20,13 +20,13 @@ def check_leakage(prepared: Prepared) -> list[Notice]:
     minority_rows = len(labels) - np.bincount(labels).max()
     if len(labels) < _LEAST_ROWS or minority_rows < _LEAST_MINORITY_ROWS:
         return []
-    encoder = Encoder(prepared.features, "none", centred=False)
+    rows = FeatureRows(prepared.features)
     mistakes = {
         number.name: _number_mistakes(_cross_table(column, labels))
-        for number, column in zip(encoder.numbers, values.numbers, strict=True)
+        for number, column in zip(rows.numbers, values.numbers, strict=True)
     } | {
         category.name: _level_mistakes(_cross_table(column, labels))
-        for category, column in zip(encoder.categories, values.levels, strict=True)
+        for category, column in zip(rows.categories, values.levels, strict=True)
     }
     telling = [name for name, count in mistakes.items() if count <= _ALLOWED_MISTAKES * minority_rows]
     message = "alone gives the label away; if it is not known at the time of prediction, list it in exclude."

@@ -6,20 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from polylogit.arrays import Floats, Ints, Mask, chunks
-from polylogit.basis.basis import Values
+from polylogit.arrays import Floats, Ints, Mask
 from polylogit.errors import InvalidInput, Notice
-from polylogit.model import Model
+from polylogit.fitted import FittedModel
 from polylogit.report import ClassMetrics, Metrics
 from polylogit.table.blocks import Dataset, InMemory, Sums
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
-from polylogit.table.labelled import Batch, read_weights
+from polylogit.table.labelled import read_weights
 from polylogit.table.labels import UNLABELLED
+from polylogit.table.values import Batch
 
 
 def score(
-    model: Model,
+    model: FittedModel,
     table: Table,
     *,
     y: Column | None = None,
@@ -38,29 +38,22 @@ def score(
         warnings.append(Notice("unlabelled_rows", f"Rows left out for having no label: {unlabelled:,}."))
     if not batch.weights.any():
         raise InvalidInput("no_labels", "No row has a label and a weight above 0; check the target column.")
-    scored = Scored(model, all_scores(model, batch.values), batch.labels, batch.weights)
+    scored = Scored(model, model.scores(batch.values), batch.labels, batch.weights)
     return scored.metrics(threshold, positive_class), warnings
-
-
-def all_scores(model: Model, values: Values) -> Floats:
-    scores = np.empty((len(model.theta), len(values)))
-    for rows in chunks(len(values), model.polynomial.width(len(scores))):
-        scores[:, rows] = model.scores(values.take(rows))
-    return scores
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
     """Labelled rows with scores of the kind that `model` gives."""
 
-    model: Model
+    model: FittedModel
     scores: Floats
     labels: Ints
     weights: Floats
 
     @classmethod
-    def of(cls, model: Model, batch: Batch) -> "Scored":
-        return cls(model, all_scores(model, batch.values), batch.labels, batch.weights)
+    def of(cls, model: FittedModel, batch: Batch) -> "Scored":
+        return cls(model, model.scores(batch.values), batch.labels, batch.weights)
 
     def metrics(self, threshold: float | None = None, positive_class: Cell | None = None) -> Metrics:
         return _metrics(self.model.classes, self.totals(threshold, positive_class), self.auc())
@@ -82,7 +75,7 @@ class Scored:
     def auc(self) -> float | None:
         """With 3 or more classes, the mean over the classes present of each against the rest."""
         if len(self.scores) == 1:
-            return _auc(self.scores[0], self.labels == self.model.decision_rule()[0], self.weights)
+            return _auc(self.scores[0], self.labels == self.model.rule.positive, self.weights)
         areas = [
             _auc(row, self.labels == label, self.weights)
             for label, row in enumerate(self._log_probabilities())
@@ -97,18 +90,18 @@ class Scored:
         return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
 
 
-def dataset_metrics(model: Model, blocks: Dataset[Batch], survey: Batch) -> Metrics:
+def dataset_metrics(model: FittedModel, blocks: Dataset[Batch], survey: Batch) -> Metrics:
     """Over all blocks, except that AUC, which is no sum, comes from the survey."""
     surveyed = Scored.of(model, survey)
     totals = surveyed.totals() if isinstance(blocks, InMemory) else blocks.sum(partial(_block_totals, model))
     return _metrics(model.classes, totals, surveyed.auc())
 
 
-def _block_totals(model: Model, batch: Batch) -> Sums:
+def _block_totals(model: FittedModel, batch: Batch) -> Sums:
     return Scored.of(model, batch).totals()
 
 
-def baseline_metrics(model: Model, class_totals: Floats) -> Metrics:
+def baseline_metrics(model: FittedModel, class_totals: Floats) -> Metrics:
     """Of always answering with the class shares."""
     shares = class_totals / class_totals.sum()
     confusion = np.zeros((len(shares), len(shares)))

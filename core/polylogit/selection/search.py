@@ -128,7 +128,7 @@ def _adjust(trials: Trials, best: Trial, name: str) -> Trial:
 
 
 def _walk(trials: Trials, best: Trial, name: str, stride: float) -> Trial:
-    tidy = trials.evidence.beliefs[name].tidy
+    tidy = trials.evidence.hyperpriors[name].tidy
     while trial := trials.run(best.choice.but(**{name: tidy(best.choice.values[name] * stride)})):
         least_gain = max(
             _LEAST_SHARE * best.loss, min(_STEP_NATS / trials.sample.n_groups, _STEP_SHARE * best.loss)

@@ -8,17 +8,18 @@ from functools import lru_cache, partial
 import numpy as np
 
 from polylogit.arrays import Floats
+from polylogit.basis.polynomial_basis import Form
 from polylogit.glm.design import Expanded
 from polylogit.glm.families import family_for
 from polylogit.glm.objective import Objective
-from polylogit.glm.posterior import PRECISION, RoughFit
-from polylogit.glm.problem import Form, Problem
+from polylogit.glm.posterior import PRECISION, ApproximateFit
+from polylogit.glm.problem import Problem
 from polylogit.glm.solvers.lbfgs import lbfgs
 from polylogit.glm.solving import rough_goal
 from polylogit.options import DEFAULT_LEARNING_RATE
 from polylogit.preparation.sample import Sample
 from polylogit.selection import effort
-from polylogit.selection.evidence import Evidence, column_sway
+from polylogit.selection.evidence import EvidenceMaximiser, penalty_uncertainty
 from polylogit.selection.space import Choice, Space
 from polylogit.selection.validation import cross_validate, leave_one_out, mean_and_error
 
@@ -52,9 +53,9 @@ class Trials:
         # However wide the table, there is room to tune C.
         self._budget = max(self._budget, _LEAST_TRIALS * self._work(space.start.form, len(self.sample)))
         self._weights = self.sample.batch.reweighted(space.prepared.class_weights).weights
-        self.evidence = Evidence(space, self.sample, self._weights)
+        self.evidence = EvidenceMaximiser(space, self.sample, self._weights)
         self._problem = lru_cache(maxsize=2)(self._expand)
-        self._latest: RoughFit | None = None  # where a fit ended is where the next starts
+        self._latest: ApproximateFit | None = None  # where a fit ended is where the next starts
 
     def first(self) -> Trial:
         return self._score(self.evidence.opening(self.space.start), tuned=True)
@@ -84,7 +85,7 @@ class Trials:
         return gain, error or 0.0
 
     def _n_terms(self, form: Form) -> int:
-        return self.space.basis(form).polynomial.n_terms
+        return self.space.basis(form).n_terms
 
     def _work(self, form: Form, n_rows: int) -> float:
         n_terms = self._n_terms(form)
@@ -114,8 +115,11 @@ class Trials:
         if self.has_hessian(choice.form):
             refits = _CHEAP_REFITS if self.is_cheap(choice.form) else _COSTLY_REFITS
             choice, fit = self._settled(choice, refits if tuned else 0)
-            sway = column_sway(fit, self.sample) if self.space.tunes_columns else None
-            scores = fit.rows.scores(fit.peak.theta), leave_one_out(fit.rows, fit.peak, groups, sway)
+            uncertainty = penalty_uncertainty(fit, self.sample) if self.space.tunes_columns else None
+            scores = (
+                fit.rows.scores(fit.posterior.theta),
+                leave_one_out(fit.rows, fit.posterior, groups, uncertainty),
+            )
         else:
             problem = self._penalised(choice)
             rows, solve = problem.rows, partial(_fit_without_hessian, problem.objective)
@@ -131,10 +135,10 @@ class Trials:
         trial = Trial(choice, self._n_terms(choice.form), held_out, loss, error, optimism)
         return self.done.setdefault(choice, trial)
 
-    def _settled(self, choice: Choice, refits: int) -> tuple[Choice, RoughFit]:
+    def _settled(self, choice: Choice, refits: int) -> tuple[Choice, ApproximateFit]:
         """Fits, and moves the penalties to where the evidence points, until they stay."""
         while True:
-            fit = self._latest = RoughFit.of(self._penalised(choice), self._latest)
+            fit = self._latest = ApproximateFit.of(self._penalised(choice), self._latest)
             moved = self.evidence.step(choice, fit) if refits and self._spent < self._budget else None
             if moved is None or not self._is_solvable(moved):
                 return choice, fit
@@ -146,18 +150,18 @@ class Trials:
         options = self.space.options
         if options.solver != "gradient_descent":
             return True
-        steepest = self.space.basis(choice.form).penalty(choice.shrinkage).max()
+        steepest = self.space.penalty(choice).max()
         total_weight = self._weights.sum() * self.sample.expansion
         return bool((options.learning_rate or DEFAULT_LEARNING_RATE) * steepest / total_weight <= 1)
 
     def _penalised(self, choice: Choice) -> Problem:
         # With no penalty, the weakest one stands in, so that a separable sample still has an optimum.
         C = (
-            self.evidence.beliefs["C"].tidy(math.inf)
+            self.evidence.hyperpriors["C"].tidy(math.inf)
             if math.isinf(choice.shrinkage.C)
             else choice.shrinkage.C
         )
-        return self._problem(choice.form).penalised(replace(choice.shrinkage, C=C))
+        return self._problem(choice.form).penalised(self.space.penalty(choice.but(C=C)))
 
     def _charge(self, form: Form, trials: float) -> None:
         self._spent += trials * self._work(form, len(self.sample))

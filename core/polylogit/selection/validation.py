@@ -8,7 +8,7 @@ import numpy as np
 from polylogit.arrays import Floats, Ints, chunks
 from polylogit.glm.design import Expanded
 from polylogit.glm.families import Family
-from polylogit.glm.posterior import Peak
+from polylogit.glm.posterior import LaplacePosterior
 from polylogit.preparation.draws import priorities
 
 N_FOLDS = 5
@@ -16,26 +16,30 @@ N_FOLDS = 5
 _MAX_LEVERAGE = 1 - 1e-9
 
 
-def leave_one_out(rows: Expanded, peak: Peak, groups: Ints, sway: Floats | None = None) -> Floats:
+def leave_one_out(
+    rows: Expanded, posterior: LaplacePosterior, groups: Ints, uncertainty: Floats | None = None
+) -> Floats:
     """Each row's scores after one Newton step from the optimum with its group removed.
 
     This is approximate leave-one-out (Rad and Maleki, 2020). With hᵢ = tᵢᵀ H⁻¹ tᵢ, and the group's summed
     residual r and curvature V, the scores move by (I - hᵢ V)⁻¹ hᵢ r. Rows in a group have the same terms.
     `rows` may be a sample of those that were fitted. Where the rows also set the penalties, leaving one out
-    moves θ further, as if H⁻¹ were larger by swayᵀ sway.
+    moves θ further, as if H⁻¹ were larger by swayᵀ uncertainty.
     """
-    family = peak.objective.family
-    inverse: Floats = peak.covariance.astype(peak.precision)
-    terms = rows.scaled_terms(peak.precision)
-    scores = rows.scores(peak.theta)
+    family = posterior.objective.family
+    inverse: Floats = posterior.covariance.astype(posterior.precision)
+    terms = rows.scaled_terms(posterior.precision)
+    scores = rows.scores(posterior.theta)
     residuals = _group_sums(family.loss(scores, rows.labels)[1] * rows.weights, groups)
     (weights,) = _group_sums(rows.weights[None], groups)
     for part in chunks(len(groups), max(len(inverse), family.n_scores**2)):
         leverage = _leverage(terms[:, part], inverse) * _MAX_LEVERAGE
         pull = np.einsum("abn,bn->an", leverage, residuals[:, part])
-        if sway is not None:
-            swayed = (sway.reshape(-1, len(terms)) @ terms[:, part]).reshape(len(sway), family.n_scores, -1)
-            pull += np.einsum("kan,kn->an", swayed, np.einsum("kbn,bn->kn", swayed, residuals[:, part]))
+        if uncertainty is not None:
+            projected = (uncertainty.reshape(-1, len(terms)) @ terms[:, part]).reshape(
+                len(uncertainty), family.n_scores, -1
+            )
+            pull += np.einsum("kan,kn->an", projected, np.einsum("kbn,bn->kn", projected, residuals[:, part]))
         scores[:, part] += _shift(leverage, family.curvature(scores[:, part]) * weights[part], pull)
     return scores
 

@@ -1,18 +1,13 @@
-"""Reading one column as numbers or as levels, the same way in training and in prediction."""
+"""Reading a column as numbers, and naming the cells that are at fault."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, Mask
-from polylogit.basis.basis import AVERAGE_LEVEL
 from polylogit.errors import MAX_PLACES, InvalidInput, Place, quote
-from polylogit.features.feature import CategoryFeature
-from polylogit.table.cells import as_key, as_number
-from polylogit.table.columns import Cells, Column, Numbers, Table
-
-MISSING_KEY = ""
-BOOLEAN_ALIASES = {"0": "false", "1": "true", "no": "false", "yes": "true"}
+from polylogit.table.cells import as_number
+from polylogit.table.columns import Column, Numbers, Table
 
 
 def read_numbers(column: Column, name: str, table: Table, remedy: str) -> Floats:
@@ -29,17 +24,6 @@ def read_numbers(column: Column, name: str, table: Table, remedy: str) -> Floats
         complaint = "is not finite; send a finite number or leave the cell empty"
         raise bad_cells("not_finite", is_infinite, column, name, table, complaint)
     return values
-
-
-def read_levels(cells: Cells, category: CategoryFeature) -> Ints:
-    keys = [as_key(value) for value in cells.values]
-    if category.type == "boolean":
-        keys = [BOOLEAN_ALIASES.get(key, key) for key in keys]
-    members = category.members
-    levels: Ints = cells.spread(
-        [members.get(key, AVERAGE_LEVEL) for key in keys], members.get(MISSING_KEY, AVERAGE_LEVEL)
-    )
-    return levels
 
 
 def bad_cells(

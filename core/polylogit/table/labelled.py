@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, Mask
-from polylogit.basis.basis import Values
 from polylogit.errors import InvalidInput
 from polylogit.table.columns import Column, Table, stack_tables
 from polylogit.table.conversion import as_column
@@ -39,26 +38,6 @@ def stack_examples(parts: Sequence[Examples]) -> Examples:
         np.concatenate([part.labels for part in parts]),
         np.concatenate([part.weights for part in parts]),
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Labelled rows read by a model's features."""
-
-    values: Values
-    labels: Ints
-    weights: Floats
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def take(self, rows: slice | Ints | Mask) -> "Batch":
-        return Batch(self.values.take(rows), self.labels[rows], self.weights[rows])
-
-    def reweighted(self, class_weights: Floats | None) -> "Batch":
-        if class_weights is None:
-            return self
-        return Batch(self.values, self.labels, self.weights * class_weights[self.labels])
 
 
 def split_labels(table: Table, y: Column | None, target: str | None) -> tuple[Column, int | None]:

@@ -7,14 +7,11 @@ import numpy as np
 
 from polylogit.arrays import Floats, Ints
 from polylogit.errors import InvalidInput, LimitExceeded, Notice, listing, quote
-from polylogit.options import Options, without_effect
 from polylogit.table.cells import Cell, as_key, as_number, as_text, is_whole
 from polylogit.table.columns import Cells
 
 UNLABELLED = -1
 
-# Pairs whose second member is plainly the positive class.
-_CONVENTIONAL = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
 _SPELLINGS_PER_CLASS = 10
 
 
@@ -111,34 +108,6 @@ def find_class(classes: Sequence[Cell], name: Cell, option: str) -> int:
             "unknown_class", f"{option} names {quote(name)}, which is no class; use {listing(classes, 10)}."
         )
     return keys.index(as_key(name))
-
-
-def decision_rule(
-    classes: Sequence[Cell], threshold: float | None, positive: Cell | None
-) -> tuple[int, float]:
-    """The positive class and the probability from which it is predicted. Unused with 3 or more classes."""
-    if len(classes) > 2 and (threshold is not None or positive is not None):
-        raise without_effect(
-            "positive_class" if threshold is None else "threshold", "with more than two classes"
-        )
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InvalidInput("invalid_option", f"threshold must be a number from 0 to 1, not {threshold}.")
-    threshold = 0.5 if threshold is None else threshold
-    if positive is not None:
-        return find_class(classes, positive, "positive_class"), threshold
-    if threshold != 0.5 and tuple(map(as_key, classes)) not in _CONVENTIONAL:
-        raise InvalidInput(
-            "positive_class_needed",
-            f"threshold could apply to either of {listing(classes)}; name one as positive_class.",
-        )
-    return len(classes) - 1, threshold
-
-
-def orient(classes: Sequence[Cell], options: Options, for_last: Floats) -> Floats:
-    """Solvers score the last of two classes; a model scores the positive one."""
-    return (
-        -for_last if decision_rule(classes, options.threshold, options.positive_class)[0] == 0 else for_last
-    )
 
 
 def class_weights(

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from polylogit.errors import InvalidInput, PolylogitError
+from polylogit.errors import DamagedModel, InvalidInput, PolylogitError
 from polylogit_service import errors
 from polylogit_service.api.access import Forbidden, Unauthenticated
 from polylogit_service.api.direct import route_path
@@ -30,7 +30,7 @@ _STATUSES: dict[type, int] = {
     errors.NotFound: 404,
     errors.RequestTimedOut: 408,
     errors.Conflict: 409,
-    errors.DamagedModel: 409,  # one model's state, which neither a retry nor another replica would change
+    DamagedModel: 409,  # one model's state, which neither a retry nor another replica would change
     errors.TooLarge: 413,
     errors.UnsupportedType: 415,
     InvalidInput: 422,

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from polylogit.arrays import Ints
-from polylogit.errors import LimitExceeded
+from polylogit.errors import LimitExceeded, without_effect
 from polylogit.model import Model
-from polylogit.options import without_effect
 from polylogit.results.boundary import grid
 from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, check_size, plain

@@ -28,7 +28,7 @@ def report(model: Model) -> Reply:
         "n_terms": model.n_terms,
         "features": [_feature(feature) for feature in model.features],
         "dropped": plain(model.dropped),
-        "options": model.resolved_options(),
+        "options": model.options,
         "converged": model.converged,
         "iterations": model.iterations,
         "metrics": found["metrics"],
@@ -54,15 +54,14 @@ def _summary(entry: StoredModel | Unreadable) -> Reply:
         "n_rows": model.n_rows,
         "n_features": len(model.features),
         "n_terms": model.n_terms,
-        "degree": model.options.degree,
+        "degree": model.options["degree"],
         "accuracy": validation and validation.accuracy,
         "log_loss": validation and validation.log_loss,
     }
 
 
 def _feature(feature: Feature) -> Reply:
-    shown = ("low", "median", "high") if feature.type == "number" else ("levels", "commonest")
-    return {name: getattr(feature, name) for name in ("name", "type", *shown)}
+    return {"name": feature.name, "type": feature.type, **feature.describe()}
 
 
 def coefficients(model: Model) -> Reply:

@@ -3,41 +3,70 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
+
+from pydantic import BaseModel
 
 from polylogit.errors import InvalidInput, quote
 from polylogit.table.cells import as_number, fold, is_whole
 
 BODY_ONLY = frozenset({"X", "y"})
 
-_TEXT = {"model_id", "target", "dataset", "sheet", "positive_class", "cursor"}
-_TEXT_LISTS = {"features", "exclude", "categorical", "na_values", "columns"}
 _BOOLEANS = {"true": True, "false": False}
 
 
-def decode(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def decode(pairs: Iterable[tuple[str, str]], schema: type[BaseModel]) -> dict[str, Any]:
     texts: dict[str, list[str]] = {}
     for name, text in pairs:
         texts.setdefault(name, []).append(text)
-    return {name: _option(name, repeats) for name, repeats in texts.items()}
+    forms = _forms(schema)
+    return {name: _option(name, repeats, forms.get(name, _UNKNOWN)) for name, repeats in texts.items()}
 
 
 def given_twice(name: str) -> InvalidInput:
     return InvalidInput("duplicate_option", f"{quote(name)} is given more than once; keep one.")
 
 
-def _option(name: str, texts: list[str]) -> Any:
+def _option(name: str, texts: list[str], form: "_Form") -> Any:
     if name in BODY_ONLY:
         raise InvalidInput(
             "invalid_option", f"{name} belongs in a JSON body; with a file, name the labels by target."
         )
-    if name in _TEXT_LISTS:
-        return texts
-    if name == "axis" or (name == "sample_weight" and len(texts) > 1):
-        return [_value(text) for text in texts]
+    if form.items and (len(texts) > 1 or not form.single):
+        return texts if str in form.items else [_value(text) for text in texts]
     if len(texts) > 1:
         raise given_twice(name)
-    return texts[0] if name in _TEXT or name == "sample_weight" else _value(texts[0])
+    return texts[0] if str in form.single else _value(texts[0])
+
+
+class _Form(NamedTuple):
+    """The types that an option takes as one value, and as the items of a list."""
+
+    single: list[Any]
+    items: list[Any]
+
+
+_UNKNOWN = _Form([], [str])  # validation refuses it by its name
+
+
+@cache
+def _forms(schema: type[BaseModel]) -> dict[str, _Form]:
+    forms = {}
+    for name, field in schema.model_fields.items():
+        members = _members(field.annotation)
+        items = [item for each in members if get_origin(each) is list for item in _members(*get_args(each))]
+        forms[name] = _Form([each for each in members if get_origin(each) is not list], items)
+    return forms
+
+
+def _members(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Annotated:
+        return _members(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [member for each in get_args(annotation) for member in _members(each)]
+    return [] if annotation is NoneType else [annotation]
 
 
 def _value(text: str) -> Any:

@@ -11,8 +11,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import jiter
 from pydantic import ValidationError
 
-from polylogit.errors import MAX_PLACES, InvalidInput, Place, quote
-from polylogit.options import without_effect
+from polylogit.errors import MAX_PLACES, InvalidInput, Place, quote, without_effect
 from polylogit.table.columns import Table
 from polylogit.table.conversion import as_table
 from polylogit_service.operations import parameters
@@ -52,7 +51,7 @@ class Submission:
         body = self.body if isinstance(self.body, bytes) else self.body.read_bytes()
         given = _decode(body) if body else {}
         if self.parameters:
-            for name, value in parameters.decode(self.parameters).items():
+            for name, value in parameters.decode(self.parameters, schema).items():
                 if name in given:
                     raise parameters.given_twice(name)
                 given[name] = value

@@ -56,7 +56,7 @@ def read_for(
         request,
         settings,
         model=model,
-        na_values=model.options.na_values,
+        na_values=model.layout.na_values,
         text_columns=[target] if target else [],
         check_rows=check,
     )

@@ -15,7 +15,8 @@ from polylogit_service.operations import boundary, models, tables
 from polylogit_service.operations.replies import encode
 from polylogit_service.operations.submission import SentRows, Submission
 from polylogit_service.schemas.boundary import Slice
-from polylogit_service.schemas.training import PreviewRequest, TrainOptions, TrainRequest
+from polylogit_service.schemas.options import TrainOptions
+from polylogit_service.schemas.training import PreviewRequest, TrainRequest
 from polylogit_service.settings import Settings
 
 Progress: TypeAlias = Callable[[str, float], None]

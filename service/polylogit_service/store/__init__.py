@@ -3,10 +3,9 @@
 from polylogit_service.store.aliases import check_alias
 from polylogit_service.store.copying import Copied, copy_store
 from polylogit_service.store.job_records import JobError, JobRecord, JobStatus
-from polylogit_service.store.model_file import StoredModel
 from polylogit_service.store.off_loop import in_store_thread
 from polylogit_service.store.store import Store, open_store
-from polylogit_service.store.stored_models import ModelListing, Unreadable
+from polylogit_service.store.stored_models import ModelListing, StoredModel, Unreadable
 
 __all__ = [
     "Copied",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from polylogit_service.errors import StoreUnavailable
 from polylogit_service.store.footprint import Footprint
-from polylogit_service.store.model_file import StoredModel
+from polylogit_service.store.stored_models import StoredModel
 
 # In seconds. A name in steady use is checked again in the background before it runs out, so nobody waits.
 _RECHECK_AFTER = 0.4

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from polylogit_service.errors import DamagedModel, NotFound
-from polylogit_service.store import model_file
+from polylogit.errors import DamagedModel
+from polylogit_service.errors import NotFound
 from polylogit_service.store.blobs import overlapped
 from polylogit_service.store.store import Store
-from polylogit_service.store.stored_models import StoredModels, model_key
+from polylogit_service.store.stored_models import StoredModels, decode, model_key
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _copy_model(
     if file is None:
         return "deleted"
     try:
-        model_file.decode(model_id, file)
+        decode(model_id, file)
     except DamagedModel:  # it must not overwrite a sound backup
         return "damaged"
     if destination.blobs.read(key) == file:

@@ -12,8 +12,7 @@ from polylogit_service.store.claims import CLAIMS, claim, is_abandoned
 from polylogit_service.store.disk import DiskBlobs
 from polylogit_service.store.ids import is_id
 from polylogit_service.store.job_records import JobRecords
-from polylogit_service.store.model_file import StoredModel
-from polylogit_service.store.stored_models import ModelListing, StoredModels, no_model
+from polylogit_service.store.stored_models import ModelListing, StoredModel, StoredModels, no_model
 
 DEFAULT_CACHE_BYTES = 256 * 2**20
 

@@ -5,15 +5,27 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 
-from polylogit.errors import InvalidInput, quote
+from polylogit.errors import DamagedModel, InvalidInput, quote
+from polylogit.formats import model_file
 from polylogit.model import Model
-from polylogit_service.errors import DamagedModel, NotFound
-from polylogit_service.store import model_file
+from polylogit_service.errors import NotFound
 from polylogit_service.store.blobs import OVERLAP, Blobs, overlapped
 from polylogit_service.store.ids import is_id, new_id
-from polylogit_service.store.model_file import StoredModel
 
 _SUFFIX = ".joblib"
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    model_id: str
+    created_at: datetime
+    model: Model
+    file_bytes: int
+
+
+def decode(model_id: str, file: bytes) -> StoredModel:
+    model, created_at = model_file.decode(file, Model, model_id)
+    return StoredModel(model_id, created_at, model, len(file))
 
 
 @dataclass(frozen=True)
@@ -46,7 +58,7 @@ class StoredModels:
         file = self._read(model_id)
         if file is None:
             raise no_model(model_id)
-        return model_file.decode(model_id, file)
+        return decode(model_id, file)
 
     def exists(self, model_id: str) -> bool:
         return self._blobs.exists(model_key(model_id))
@@ -79,7 +91,7 @@ class StoredModels:
 
 def _entry(model_id: str, file: bytes) -> StoredModel | Unreadable:
     try:
-        return model_file.decode(model_id, file)
+        return decode(model_id, file)
     except DamagedModel as error:
         return Unreadable(model_id, error)
 

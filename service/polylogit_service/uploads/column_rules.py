@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from polylogit.features.feature import NumberFeature
+from polylogit.features.number import NumberFeature
 from polylogit.table.cells import fold
 from polylogit.table.notation import Dialect, Mark, Marks, Notation, as_amount, is_number, names_a_postcode
 from polylogit_service.uploads.heading import Heading

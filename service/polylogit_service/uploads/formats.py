@@ -5,8 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from polylogit.errors import InvalidInput, Notice
-from polylogit.options import without_effect
+from polylogit.errors import InvalidInput, Notice, without_effect
 from polylogit.table.columns import Table
 from polylogit_service.uploads import aligned_file, archives, json_file, workbook
 from polylogit_service.uploads.allowance import Allowance

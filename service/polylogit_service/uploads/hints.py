@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
-from polylogit.features.feature import CategoryFeature, Feature
+from polylogit.features.category import CategoryFeature
+from polylogit.features.feature import Feature
 from polylogit.model import Model
 from polylogit.table.cells import NOT_A_VALUE, fold
 
@@ -58,7 +59,7 @@ _OF_MODELS: WeakKeyDictionary[Model, Hints] = WeakKeyDictionary()
 
 def _of_model(model: Model) -> Hints:
     target = [model.layout.target] if model.layout.target else []
-    hints = Hints.of(None, model.options.na_values, target, None)
+    hints = Hints.of(None, model.layout.na_values, target, None)
     layouts = [[fold(feature.name) for feature in model.features]]
     if not model.layout.named:
         columns = [fold(name) for name in model.layout.columns]

@@ -7,8 +7,7 @@ from typing import Any
 
 import orjson
 
-from polylogit.errors import InvalidInput
-from polylogit.options import without_effect
+from polylogit.errors import InvalidInput, without_effect
 from polylogit.table.cells import fold
 from polylogit.table.columns import Table
 from polylogit.table.conversion import as_table

@@ -10,8 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from polylogit.errors import InvalidInput
-from polylogit.options import without_effect
+from polylogit.errors import InvalidInput, without_effect
 from polylogit.table.cells import NESTED
 from polylogit.table.columns import Cells, Column, Dates, Numbers, Table, cells_of, texts_of
 from polylogit.table.frames import stored_index

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from polylogit.errors import InvalidInput
-from polylogit_service.errors import Conflict, DamagedModel, NotFound
+from polylogit.errors import DamagedModel, InvalidInput
+from polylogit_service.errors import Conflict, NotFound
 from polylogit_service.store import Copied, Unreadable, copy_store, open_store
 from polylogit_service.store.ids import new_id
 

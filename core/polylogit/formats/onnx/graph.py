@@ -33,13 +33,13 @@ class Graph:
 
     def __call__(self, operator: str, *operands: str | ArrayLike, **attributes: Any) -> str:
         """Adds a node and names its result. An operand that is not a name becomes a constant."""
-        inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
+        inputs = [operand if isinstance(operand, str) else self.constant(operand) for operand in operands]
         self._nodes.append(helper.make_node(operator, inputs, [result := next(self._names)], **attributes))
         return result
 
     def finish(self) -> GraphProto:
         return helper.make_graph(self._nodes, "polylogit", self._inputs, self._outputs, self._constants)
 
-    def _constant(self, values: ArrayLike) -> str:
+    def constant(self, values: ArrayLike) -> str:
         self._constants.append(numpy_helper.from_array(np.asarray(values), name := next(self._names)))
         return name

@@ -5,14 +5,11 @@ expression (RE2) for the spellings that `cells.as_key` gives one key.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-import numpy as np
-
-from polylogit.features.feature import CategoryFeature
+from polylogit.expression import LevelColumn
 from polylogit.formats.onnx.graph import Graph
-from polylogit.table.cells import ALWAYS_MISSING, as_key, as_text, is_whole
-from polylogit.table.faults import BOOLEAN_ALIASES, MISSING_KEY
+from polylogit.table.cells import as_text, is_whole
 
 _SPACES = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what str.strip() removes
 _KEYS_PER_PATTERN = 500  # a pooled level may have more keys than RE2 compiles at once
@@ -21,23 +18,17 @@ _EXPANSIONS = {"ss": "ß", "i\u0307": "İ"}
 _TOKEN = re.compile("|".join([*_EXPANSIONS, "."]), re.DOTALL)
 
 
-def level_indexes(graph: Graph, cells: str, category: CategoryFeature, na_values: Sequence[str]) -> str:
-    """Each cell's index among the levels, or one past the last where it is scored as the average level."""
-    members, average = dict(category.members), len(category.levels)
-    if category.type == "boolean":
-        members |= {alias: members.get(key, average) for alias, key in BOOLEAN_ALIASES.items()}
-    members |= dict.fromkeys([*ALWAYS_MISSING, *map(as_key, na_values)], members.get(MISSING_KEY, average))
-    keys_by_level: dict[int, list[str]] = {}
-    for key, level in members.items():
-        keys_by_level.setdefault(level, []).append(key)
-    indexes: str | np.int64 = np.int64(average)
-    for level, keys in keys_by_level.items():
+def level_codes(graph: Graph, column: LevelColumn) -> str:
+    """Each cell's code, as a double."""
+    keys_by_code: dict[int, list[str]] = {}
+    for key, code in column.codes.items():
+        keys_by_code.setdefault(code, []).append(key)
+    codes = graph.constant(float(column.fallback))
+    for code, keys in keys_by_code.items():
         for start in range(0, len(keys), _KEYS_PER_PATTERN):
-            matches = graph(
-                "RegexFullMatch", cells, pattern=_pattern(keys[start : start + _KEYS_PER_PATTERN])
-            )
-            indexes = graph("Where", matches, np.int64(level), indexes)
-    return graph("Identity", indexes)
+            pattern = _pattern(keys[start : start + _KEYS_PER_PATTERN])
+            codes = graph("Where", graph("RegexFullMatch", column.name, pattern=pattern), float(code), codes)
+    return codes
 
 
 def _pattern(keys: Iterable[str]) -> str:

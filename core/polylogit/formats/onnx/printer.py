@@ -1,34 +1,50 @@
-"""The steps of prediction as ONNX operators, in float64: encode, expand, score, decide.
-
-As in the core, arrays between the inputs and the scores hold one term a row and one observation a column.
-"""
+"""A model's expression as ONNX operators, in float64, followed by its link and its decision rule."""
 
 import json
-from itertools import groupby, pairwise
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from polylogit.basis.basis import SQUASH_LIMIT
-from polylogit.basis.polynomial import Polynomial
-from polylogit.features.feature import NumberFeature
+from polylogit.expression import (
+    Concatenation,
+    Elementwise,
+    Expression,
+    LevelColumn,
+    Lookup,
+    NumberColumn,
+    Operand,
+    Take,
+    WeightedSum,
+)
+from polylogit.fitted import FittedModel
 from polylogit.formats.onnx.graph import Graph
-from polylogit.formats.onnx.levels import level_indexes
-from polylogit.model import Model
-from polylogit.table.cells import as_number
+from polylogit.formats.onnx.levels import level_codes
 
 _OPSET, _IR_VERSION = 20, 9  # the first with regular expressions
 
+# Other functions have the same name in ONNX, with a capital.
+_OPERATORS = {
+    "absolute": "Abs",
+    "divide": "Div",
+    "greater_equal": "GreaterOrEqual",
+    "isnan": "IsNaN",
+    "less_equal": "LessOrEqual",
+    "maximum": "Max",
+    "minimum": "Min",
+    "multiply": "Mul",
+    "negative": "Neg",
+    "subtract": "Sub",
+}
 
-def export(model: Model) -> bytes:
+
+def export(model: FittedModel) -> bytes:
     """One input for each feature, under its name; the outputs `predict` and `predict_proba`."""
     graph = Graph([feature.name for feature in model.features])
-    for feature in model.features:
+    for feature, column in zip(model.features, model.column_expressions, strict=True):
         graph.input(
-            feature.name, TensorProto.DOUBLE if isinstance(feature, NumberFeature) else TensorProto.STRING
+            feature.name, TensorProto.STRING if isinstance(column, LevelColumn) else TensorProto.DOUBLE
         )
-    terms = _terms(graph, _inputs(graph, model), model.polynomial)
-    scores = graph("Add", graph("MatMul", model.weights[:, 1:], terms), model.weights[:, :1])
+    scores = _Printer(graph).value(model.expression())
     if len(model.classes) == 2:  # the softmax of ±s/2 is the sigmoid of ±s
         scores = graph("Mul", scores, model.class_signs / 2)
     probabilities = graph("Softmax", graph("Transpose", scores), axis=1)
@@ -48,55 +64,46 @@ def export(model: Model) -> bytes:
     return bytes(file.SerializeToString())
 
 
-def _inputs(graph: Graph, model: Model) -> str:
-    """What `Encoder.encode` gives: numbers, then levels, then missing-value indicators."""
-    encoder = model.encoder
-    numbers, indicators = _numbers(graph, model) if encoder.numbers else ([], [])
-    levels = [
-        graph("Gather", table, level_indexes(graph, category.name, category, model.options.na_values), axis=1)
-        for category, table in zip(encoder.categories, encoder.level_tables, strict=True)
-    ]
-    return graph("Concat", *numbers, *levels, *indicators, axis=0)
+class _Printer:
+    """Adds each node of a tree to the graph once, however many others use it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._names: dict[int, str] = {}
+
+    def value(self, node: Operand) -> str:
+        if not isinstance(node, Expression):
+            return self._graph.constant(node)
+        if id(node) not in self._names:
+            self._names[id(node)] = self._add(node)
+        return self._names[id(node)]
+
+    def _add(self, node: Expression) -> str:
+        graph = self._graph
+        match node:
+            case NumberColumn(name, markers):
+                for marker in markers:
+                    name = graph("Where", graph("Equal", name, marker), np.nan, name)
+                return graph("Unsqueeze", name, [0])
+            case LevelColumn():
+                return graph("Unsqueeze", level_codes(graph, node), [0])
+            case Elementwise(function, operands):
+                return graph(_OPERATORS.get(function, function.capitalize()), *map(self.value, operands))
+            case Take(source, rows):
+                return graph("Gather", self.value(source), rows)
+            case Concatenation(parts):
+                return graph("Concat", *map(self.value, parts), axis=0)
+            case WeightedSum(weights, source):
+                return graph("MatMul", weights, self.value(source))
+            case Lookup(table, code):
+                codes = graph("Cast", graph("Squeeze", self.value(code), [0]), to=TensorProto.INT64)
+                return graph("Gather", table, codes, axis=1)
+        raise TypeError(f"{type(node).__name__} has no ONNX form")
 
 
-def _numbers(graph: Graph, model: Model) -> tuple[list[str], list[str]]:
-    encoder = model.encoder
-
-    def standardised(values: str, inputs: slice) -> str:
-        return graph("Div", graph("Sub", values, encoder.offset[inputs, None]), encoder.scale[inputs, None])
-
-    raw = graph("Concat", *(graph("Unsqueeze", number.name, [0]) for number in encoder.numbers), axis=0)
-    is_missing = graph("IsNaN", raw)
-    for marker in map(as_number, model.options.na_values):
-        if marker is not None:
-            is_missing = graph("Or", is_missing, graph("Equal", raw, marker))
-    filled = graph("Where", is_missing, [[number.mean] for number in encoder.numbers], raw)
-    reach = np.array([model.reader.reach(number) for number in encoder.numbers])
-    held = graph("Min", graph("Max", filled, reach[:, :1]), reach[:, 1:])
-    numbers = standardised(held, slice(len(encoder.numbers)))
-    if encoder.scaling == "bounded":
-        numbers = graph("Mul", graph("Tanh", graph("Div", numbers, SQUASH_LIMIT)), SQUASH_LIMIT)
-    if not (indicated := encoder.indicated_numbers):
-        return [numbers], []
-    flags = graph("Cast", graph("Gather", is_missing, indicated), to=TensorProto.DOUBLE)
-    return [numbers], [standardised(flags, slice(-len(indicated), None))]
-
-
-def _terms(graph: Graph, inputs: str, polynomial: Polynomial) -> str:
-    """Each degree is the product of some rows of the inputs with some rows of the degree below."""
-    by_degree = [list(terms) for _, terms in groupby(polynomial.terms, len)]
-    values = [inputs]
-    for below, terms in pairwise(by_degree):
-        row_of = {term: row for row, term in enumerate(below)}
-        firsts = graph("Gather", inputs, [term[0] for term in terms])
-        rests = graph("Gather", values[-1], [row_of[term[1:]] for term in terms])
-        values.append(graph("Mul", firsts, rests))
-    return graph("Concat", *values, axis=0)
-
-
-def _decisions(graph: Graph, probabilities: str, model: Model) -> str:
+def _decisions(graph: Graph, probabilities: str, model: FittedModel) -> str:
     if len(model.classes) > 2:
         return graph("ArgMax", probabilities, axis=1, keepdims=0)
-    positive, threshold = model.decision_rule()
-    is_positive = graph("GreaterOrEqual", graph("Gather", probabilities, positive, axis=1), float(threshold))
+    positive, threshold = model.rule.positive, float(model.rule.threshold)
+    is_positive = graph("GreaterOrEqual", graph("Gather", probabilities, positive, axis=1), threshold)
     return graph("Where", is_positive, positive, 1 - positive)

@@ -1,1 +1,1 @@
-"""Ways to minimise a `loss.Objective`."""
+"""Ways to minimise a `glm.objective.Objective`."""

@@ -31,6 +31,7 @@ class Cholesky:
         return cls(np.diag(np.sqrt(diagonal)), 0.0)
 
     def solve(self, vector: Floats) -> Floats:
+        """The matrix's inverse times a vector, by forward and back substitution."""
         trsv = scipy.linalg.blas.dtrsv  # twice as fast as dpotrs on one vector
         solution: Floats = trsv(self.lower, trsv(self.lower, vector, lower=True), lower=True, trans=True)
         return solution
@@ -41,6 +42,6 @@ class Cholesky:
 
 
 def independent_rows(gram: Floats, tolerance: float) -> tuple[Floats, list[int]]:
-    """R and an order of the rows with gram[order][:, order] = RᵀR, where R has as many rows as the rank."""
+    """Pivoted Cholesky: R of shape (rank, size), and an order with gram[order][:, order] = RᵀR."""
     upper, order, rank, _ = scipy.linalg.lapack.dpstrf(gram, tol=tolerance * gram.diagonal().max())
     return np.triu(upper[:rank]), (order - 1).tolist()

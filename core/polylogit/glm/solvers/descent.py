@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polylogit.arrays import Floats, Precision
-from polylogit.glm.objective import Objective, Point
+from polylogit.glm.objective import Iterate, Objective
 
 _MEMORY = 30
 _SHORTEST_STEP = 1e-12
@@ -49,24 +49,25 @@ class Goal:
     def within(self, steps: int) -> "Goal":
         return replace(self, max_iter=min(self.max_iter, steps))
 
-    def is_met(self, point: Point, decrement: float) -> bool:
-        steepest = point.steepness
-        return steepest <= self.tol and (
-            decrement <= self.decrement or steepest <= min(self.tol * 1e-3, 1e-11)
-        )
+    def is_met(self, point: Iterate, decrement: float) -> bool:
+        norm = point.gradient_norm
+        return norm <= self.tol and (decrement <= self.decrement or norm <= min(self.tol * 1e-3, 1e-11))
 
 
 class Stall:
     """Tells when neither the objective nor the gradient has improved for long: only rounding is left."""
 
     def __init__(self) -> None:
-        self._value = self._steepness = np.inf
+        self._value = self._gradient_norm = np.inf
         self._idle = 0
 
-    def after(self, point: Point) -> bool:
-        improved = point.value < self._value * (1 - _ROUNDING) or point.steepness < self._steepness
+    def after(self, point: Iterate) -> bool:
+        improved = point.value < self._value * (1 - _ROUNDING) or point.gradient_norm < self._gradient_norm
         self._idle = 0 if improved else self._idle + 1
-        self._value, self._steepness = min(self._value, point.value), min(self._steepness, point.steepness)
+        self._value, self._gradient_norm = (
+            min(self._value, point.value),
+            min(self._gradient_norm, point.gradient_norm),
+        )
         return self._idle >= _PATIENCE
 
 
@@ -80,13 +81,16 @@ class Corrections:
     def __len__(self) -> int:
         return len(self._pairs)
 
-    def learn(self, before: Point, after: Point) -> None:
+    def learn(self, before: Iterate, after: Iterate) -> None:
         move, change = (after.theta - before.theta).ravel(), (after.gradient - before.gradient).ravel()
         if (curvature := float(move @ change)) > _LEAST_CURVATURE:
             self._pairs.append((move, change, curvature))
 
     def step(self, gradient: Floats, rescale: bool = False) -> Floats:
-        """`rescale` sizes a base that knows only the Hessian's shape by the latest curvature."""
+        """-H⁻¹ gradient, in the gradient's shape, by the two-loop recursion of L-BFGS.
+
+        `rescale` multiplies the base by the latest curvature, for a base that is right only up to a factor.
+        """
         direction = -gradient.ravel()
         amounts = []
         for move, change, curvature in reversed(self._pairs):
@@ -101,12 +105,14 @@ class Corrections:
         return direction.reshape(gradient.shape)
 
 
-def line_search(objective: Objective, start: Point, step: Floats, hessian: Precision | None) -> Point | None:
-    """A point along `step` with a lower objective, trying the whole step first. None if there is none."""
+def line_search(
+    objective: Objective, start: Iterate, step: Floats, hessian: Precision | None
+) -> Iterate | None:
+    """Backtracks from the whole `step` by quadratic interpolation until Armijo's condition holds, if ever."""
     slope = float(np.vdot(start.gradient, step))
     length = 1.0
     while slope < 0 and length > _SHORTEST_STEP:
-        point = objective.at(start.theta + length * step, hessian)
+        point = objective.evaluate(start.theta + length * step, hessian)
         rise = point.value - start.value
         if rise <= 1e-4 * length * slope:
             return point

@@ -37,6 +37,7 @@ class Dual:
 
     @classmethod
     def of(cls, rows: Expanded, objective: Objective) -> "Dual":
+        """By the representer theorem, with a pivoted Cholesky factor of the (rows, rows) kernel as terms."""
         penalty = objective.penalty[1:]
         # Dividing by the least penalty keeps the new terms about the size of the old.
         least = float(penalty[penalty > 0].min()) if penalty.any() else 0.0

@@ -10,9 +10,10 @@ _DIVERGED = 1e100
 
 
 def gradient_descent(objective: Objective, learning_rate: float, goal: Goal) -> Solution:
-    point = objective.at(np.zeros(objective.shape))
+    """Repeats θ ← θ - learning_rate · gradient, on θ of shape (scores, size)."""
+    point = objective.evaluate(np.zeros(objective.shape))
     iteration = 0
-    while point.steepness > goal.tol and iteration < goal.max_iter:
+    while point.gradient_norm > goal.tol and iteration < goal.max_iter:
         theta = point.theta - learning_rate * point.gradient
         iteration += 1
         if np.abs(theta).max() > _DIVERGED:
@@ -20,5 +21,5 @@ def gradient_descent(objective: Objective, learning_rate: float, goal: Goal) -> 
                 "diverged",
                 f"Gradient descent diverged in iteration {iteration}; lower learning_rate.",
             )
-        point = objective.at(theta)
-    return Solution(point.theta, point.steepness <= goal.tol, iteration)
+        point = objective.evaluate(theta)
+    return Solution(point.theta, point.gradient_norm <= goal.tol, iteration)

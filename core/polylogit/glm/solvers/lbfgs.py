@@ -14,10 +14,13 @@ _TYPICAL_CURVATURE = 0.1  # of the mean loss along a term of unit size; never ab
 def lbfgs(
     objective: Objective, start: Floats, goal: Goal, solve: Callable[[Floats], Floats] | None = None
 ) -> Solution:
-    """`solve` applies a guess at the inverse Hessian, where a better one than a diagonal is known."""
+    """Minimises by limited-memory BFGS (Liu and Nocedal, 1989), from `start` of shape (scores, size).
+
+    `solve` applies a guess at the inverse Hessian to a flat vector, where one is known that beats a diagonal.
+    """
     diagonal = objective.ridge + _TYPICAL_CURVATURE
     corrections = Corrections(solve or (lambda vector: vector / diagonal))
-    point = objective.at(start)
+    point = objective.evaluate(start)
     stall = Stall()
     for iteration in range(goal.max_iter + 1):
         step = corrections.step(point.gradient, rescale=True)
@@ -31,4 +34,4 @@ def lbfgs(
             break
         corrections.learn(point, reached)
         point = reached
-    return Solution(point.theta, point.steepness <= goal.tol, iteration)
+    return Solution(point.theta, point.gradient_norm <= goal.tol, iteration)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from polylogit.arrays import Floats, Precision
-from polylogit.glm.objective import Objective, Point
+from polylogit.glm.objective import Iterate, Objective
 from polylogit.glm.solvers.cholesky import Cholesky
 from polylogit.glm.solvers.descent import Corrections, Goal, Solution, Stall, line_search
 from polylogit.table.blocks import InMemory
@@ -19,13 +19,21 @@ _FRESH_SHRINKAGE = 1e-3  # what a step does to the decrement with such a Hessian
 
 
 def newton(objective: Objective, start: Floats, goal: Goal, hessian: Floats | None = None) -> Solution:
-    """`hessian` may come from a like problem, such as a sample of the rows, to stand in at first."""
+    """Minimises by Newton's method with a backtracking line search, from `start` of shape (scores, size).
+
+    Each step solves with the Cholesky factor of the latest Hessian, improved by the BFGS updates since
+    (Nocedal and Wright, Numerical Optimization, chapters 3 and 6). A new Hessian is computed when the steps
+    that it would save outweigh its cost. `hessian` may come from a like problem, to stand in at first.
+    """
     price = _steps_per_hessian(objective)
     precision = cheapest_precision(objective)
     if hessian is None or price == 1:
-        point = objective.at(start, precision)
+        point = objective.evaluate(start, precision)
     else:
-        point, corrections = objective.at(start), Corrections(Cholesky.of(hessian, objective.ridge).solve)
+        point, corrections = (
+            objective.evaluate(start),
+            Corrections(Cholesky.of(hessian, objective.ridge).solve),
+        )
     stall = Stall()
     decrement, age = math.nan, 0
     for iteration in range(goal.max_iter + 1):
@@ -45,14 +53,14 @@ def newton(objective: Objective, start: Floats, goal: Goal, hessian: Floats | No
         if reached is None:
             if point.hessian is not None:
                 break
-            reached = objective.at(point.theta, precision)
+            reached = objective.evaluate(point.theta, precision)
         if reached.hessian is None:
             corrections.learn(point, reached)
         point = reached
-    return Solution(point.theta, point.steepness <= goal.tol, iteration, hessian)
+    return Solution(point.theta, point.gradient_norm <= goal.tol, iteration, hessian)
 
 
-def _last_step(objective: Objective, point: Point, step: Floats) -> Floats:
+def _last_step(objective: Objective, point: Iterate, step: Floats) -> Floats:
     """A short step needs no new pass over the rows. Where the objective is flat, it can be wildly long."""
     if np.abs(step).max() <= _SHORT_STEP:
         return point.theta + step
@@ -80,12 +88,14 @@ def cheapest_precision(objective: Objective) -> Precision:
     return np.float32 if objective.n_rows * (n_scores * size) ** 2 > _FLOAT32_FROM_PRODUCTS else np.float64
 
 
-def factorise(objective: Objective, point: Point, precision: Precision) -> tuple[Cholesky, Floats, Precision]:
+def factorise(
+    objective: Objective, point: Iterate, precision: Precision
+) -> tuple[Cholesky, Floats, Precision]:
     """Factorises the Hessian at `point`, computing it again in float64 if it is too ill-conditioned."""
     assert point.hessian is not None
     factor = Cholesky.of(point.hessian, objective.ridge)
     if precision is np.float32 and factor.weakest < _WEAKEST_FLOAT32_PIVOT:
-        return factorise(objective, objective.at(point.theta, np.float64), np.float64)
+        return factorise(objective, objective.evaluate(point.theta, np.float64), np.float64)
     return factor, point.hessian, precision
 
 

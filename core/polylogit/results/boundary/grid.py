@@ -7,8 +7,8 @@ import numpy as np
 
 from polylogit.arrays import Floats, Ints
 from polylogit.errors import Notice
-from polylogit.features.feature import NumberFeature
-from polylogit.model import REWEIGHTED, Model
+from polylogit.features.numeric import NumericFeature
+from polylogit.fitted import REWEIGHTED, FittedModel
 from polylogit.preparation.draws import lowest, priorities
 from polylogit.results.boundary.slice import Slice
 from polylogit.table.cells import Cell
@@ -63,13 +63,13 @@ class Points:
     warnings: tuple[Notice, ...]
 
 
-def numeric_features(model: Model) -> list[NumberFeature]:
+def numeric_features(model: FittedModel) -> list[NumericFeature]:
     """The features that can be an axis."""
-    return model.encoder.numbers
+    return model.basis.rows.numbers
 
 
 def boundary(
-    model: Model,
+    model: FittedModel,
     *,
     features: Sequence[str] | None = None,
     axis: Sequence[float] | None = None,
@@ -79,14 +79,15 @@ def boundary(
     positive_class: Cell | None = None,
 ) -> Boundary:
     """`axis` is xmin, xmax, ymin, ymax. What `fixed` omits is held at its median or commonest level."""
-    positive, cutoff = model.decision_rule(threshold, positive_class)
+    rule = model.rule.overridden(model.classes, threshold, positive_class)
+    positive, cutoff = rule.positive, rule.threshold
     view = Slice.of(model, features, fixed or {})
     grid = view.grid(axis, resolution)
     is_curve, is_pair = len(grid) == 1, len(model.classes) == 2
     shape = (resolution,) * len(grid)
 
     def decide(scores: Floats) -> Ints:
-        return model.decide(model.link(scores).T, threshold, positive_class)
+        return rule.decide(model.link(scores).T)
 
     scores = view.scores([values.ravel() for values in np.meshgrid(*grid)])
     labels = decide(scores).reshape(shape)
@@ -102,12 +103,12 @@ def boundary(
         probabilities=np.ascontiguousarray(model.link(scores).T).reshape(*shape, -1),
         contours=() if is_curve else _contours(model, scores, positive, cutoff, *grid),
         crossings=_crossings(grid[0], labels, lambda x: decide(view.scores([x]))) if is_curve else None,
-        warnings=(*view.warnings(grid), *[REWEIGHTED] * (model.options.class_weight is not None)),
+        warnings=(*view.warnings(grid), *[REWEIGHTED] * model.reweighted),
     )
 
 
 def _contours(
-    model: Model, scores: Floats, positive: int, threshold: float, x: Floats, y: Floats
+    model: FittedModel, scores: Floats, positive: int, threshold: float, x: Floats, y: Floats
 ) -> tuple[Contour, ...]:
     """Traced on scores, which stay smooth where probabilities jump from 0 to 1 within a cell."""
     from polylogit.results.boundary.lines import trace  # loads contourpy
@@ -139,13 +140,13 @@ def _crossings(x: Floats, labels: Ints, predict: Callable[[Floats], Ints]) -> tu
 
 
 def points(
-    model: Model, boundary: Boundary, table: Table, y: Column | None = None, target: str | None = None
+    model: FittedModel, boundary: Boundary, table: Table, y: Column | None = None, target: str | None = None
 ) -> Points:
     """The table's rows that fall within the boundary's axes, or a seeded sample of them."""
     labels = model.read_labels(table, y, target)
     numbers = dict(
         zip(
-            (number.name for number in model.encoder.numbers),
+            (number.name for number in model.basis.rows.numbers),
             model.read(table, target).values.numbers,
             strict=True,
         )

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylogit.arrays import Floats, chunks
-from polylogit.basis.basis import AVERAGE_LEVEL, Values
-from polylogit.errors import InvalidInput, Notice, listing, quote
-from polylogit.features.feature import Feature, NumberFeature
-from polylogit.model import Model
-from polylogit.options import without_effect
+from polylogit.errors import InvalidInput, Notice, listing, quote, without_effect
+from polylogit.features.feature import Feature
+from polylogit.features.numeric import NumericFeature
+from polylogit.fitted import FittedModel
 from polylogit.table.cells import Cell, as_number
 from polylogit.table.columns import Table
 from polylogit.table.conversion import as_column
-from polylogit.table.faults import MISSING_KEY
+from polylogit.table.values import AVERAGE_LEVEL, Values
 
 _PADDING = 0.08  # of the training range, on each side
 # Limits on an axis, within which float64 still tells neighbouring grid points apart and can subtract them.
@@ -23,15 +22,17 @@ _LARGEST, _NARROWEST, _FINEST_SHARE = 1e280, 1e-280, 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    model: Model
-    axes: Sequence[NumberFeature]
+    model: FittedModel
+    axes: Sequence[NumericFeature]
     fixed: Mapping[str, Cell | None]
     held: Values  # one row
 
     @classmethod
-    def of(cls, model: Model, features: Sequence[str] | None, fixed: Mapping[str, Cell | None]) -> "Slice":
+    def of(
+        cls, model: FittedModel, features: Sequence[str] | None, fixed: Mapping[str, Cell | None]
+    ) -> "Slice":
         axes = _default_axes(model) if features is None else _named_axes(model, features)
-        row = {feature.name: _typical(feature) for feature in model.features}
+        row = {feature.name: feature.typical for feature in model.features}
         given = _find(model, list(fixed), "fixed")
         for feature, value in zip(given, fixed.values(), strict=True):
             if feature in axes:
@@ -45,7 +46,7 @@ class Slice:
     @property
     def places(self) -> list[int]:
         """Where the axes are among the model's numbers."""
-        return [self.model.encoder.numbers.index(feature) for feature in self.axes]
+        return [self.model.basis.rows.numbers.index(feature) for feature in self.axes]
 
     def grid(self, axis: Sequence[float] | None, resolution: int) -> list[Floats]:
         """The grid's values along each axis."""
@@ -57,22 +58,23 @@ class Slice:
     def scores(self, coordinates: Sequence[Floats]) -> Floats:
         """The model's scores, of shape (scores, points), given each point's value on each axis."""
         model, held, places, n_points = self.model, self.held, self.places, len(coordinates[0])
+        low, high = model.basis.reach
         scores = np.empty((len(model.theta), n_points))
-        for rows in chunks(n_points, model.polynomial.width(len(scores))):
+        for rows in chunks(n_points, model.scorer.width):
             block = held.take(np.zeros(rows.stop - rows.start, dtype=np.intp))
-            for place, feature, values in zip(places, self.axes, coordinates, strict=True):
-                block.numbers[place] = values[rows].clip(*model.reader.reach(feature))
-            scores[:, rows] = model.scores(block)
+            for place, values in zip(places, coordinates, strict=True):
+                block.numbers[place] = values[rows].clip(low[place], high[place])
+            scores[:, rows] = model.scorer.scores(block)
         return scores
 
     def warnings(self, grid: Sequence[Floats]) -> Iterator[Notice]:
-        encoder = self.model.encoder
+        rows = self.model.basis.rows
         shown = list(self.held.numbers)
         for place, values in zip(self.places, grid, strict=True):
             shown[place] = values
         far = [
             number.name
-            for number, values in zip(encoder.numbers, shown, strict=True)
+            for number, values in zip(rows.numbers, shown, strict=True)
             if ((values < number.widened()[0]) | (values > number.widened()[1])).any()
         ]
         if far:
@@ -80,7 +82,7 @@ class Slice:
                 f"The boundary takes {listing(far)} far outside the training data, where it extrapolates."
             )
             yield Notice("out_of_range", message)
-        for category, level in zip(encoder.categories, self.held.levels[:, 0], strict=True):
+        for category, level in zip(rows.categories, self.held.levels[:, 0], strict=True):
             if level == AVERAGE_LEVEL and (value := self.fixed[category.name]) is not None:
                 yield Notice(
                     "unseen_level",
@@ -89,9 +91,9 @@ class Slice:
                 )
 
 
-def _default_axes(model: Model) -> list[NumberFeature]:
+def _default_axes(model: FittedModel) -> list[NumericFeature]:
     """The two numbers that matter most, in the order of the model's features."""
-    numbers = model.encoder.numbers
+    numbers = model.basis.rows.numbers
     if not numbers:
         raise InvalidInput(
             "no_numeric_feature", "A boundary is drawn along numbers, and this model has only categories."
@@ -101,14 +103,14 @@ def _default_axes(model: Model) -> list[NumberFeature]:
     return [number for number in numbers if number in leading]
 
 
-def _named_axes(model: Model, names: Sequence[str]) -> list[NumberFeature]:
+def _named_axes(model: FittedModel, names: Sequence[str]) -> list[NumericFeature]:
     if len(names) not in (1, 2):
         raise InvalidInput(
             "invalid_option", f"features has {len(names)} names; give two, or one for a curve."
         )
     axes = []
     for feature in _find(model, names, "features"):
-        if not isinstance(feature, NumberFeature):
+        if not isinstance(feature, NumericFeature):
             raise InvalidInput(
                 "invalid_option",
                 f"{quote(feature.name)} is not a number, so cannot be an axis; hold it in fixed.",
@@ -117,7 +119,7 @@ def _named_axes(model: Model, names: Sequence[str]) -> list[NumberFeature]:
     return axes
 
 
-def _find(model: Model, names: Sequence[str], option: str) -> list[Feature]:
+def _find(model: FittedModel, names: Sequence[str], option: str) -> list[Feature]:
     """Names match as a table's columns do."""
     schema = Table([], [feature.name for feature in model.features], range(0))
     indexes = schema.find(names, f"named in {option}")
@@ -126,16 +128,8 @@ def _find(model: Model, names: Sequence[str], option: str) -> list[Feature]:
     return [model.features[index] for index in indexes]
 
 
-def _typical(feature: Feature) -> Cell | None:
-    if isinstance(feature, NumberFeature):
-        return feature.median
-    if feature.members.get(MISSING_KEY) == np.argmax(feature.shares):
-        return None
-    return feature.commonest == "true" if feature.type == "boolean" else feature.commonest
-
-
 def _checked(feature: Feature, value: Cell | None) -> Cell | None:
-    if value is None or not isinstance(feature, NumberFeature):
+    if value is None or not isinstance(feature, NumericFeature):
         return value
     if (number := as_number(value)) is None or not np.isfinite(number):
         raise InvalidInput(
@@ -145,7 +139,7 @@ def _checked(feature: Feature, value: Cell | None) -> Cell | None:
     return number
 
 
-def _padded(feature: NumberFeature) -> tuple[float, float]:
+def _padded(feature: NumericFeature) -> tuple[float, float]:
     padding = max(_PADDING * feature.span, _FINEST_SHARE * abs(feature.high))
     return feature.low - padding, feature.high + padding
 

@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from polylogit.errors import listing
+from polylogit.errors import DamagedModel, listing
 from polylogit_service.cli import terminal
 from polylogit_service.cli.flags import AsJson
-from polylogit_service.errors import DamagedModel
 from polylogit_service.store import copy_store, open_store
 
 

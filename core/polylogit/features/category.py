@@ -1,0 +1,164 @@
+"""A column whose values are levels, booleans among them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints
+from polylogit.errors import Notice, listing, quote
+from polylogit.expression import Expression, LevelColumn
+from polylogit.features.feature import Dropped, Feature, Role
+from polylogit.options import Options
+from polylogit.table.blocks import Sums
+from polylogit.table.cells import Cell, as_key, as_number, as_text, fold, marker_keys
+from polylogit.table.columns import Cells, Column, Table
+from polylogit.table.faults import cell_at, row_list
+from polylogit.table.labelled import Examples
+from polylogit.table.values import AVERAGE_LEVEL
+from polylogit.transforms.indicator import IsLevel
+from polylogit.transforms.transform import Transform
+
+MISSING_KEY = ""
+
+_BOOLEAN_ALIASES = {"0": "false", "1": "true", "no": "false", "yes": "true"}
+_MAX_LEVELS = 250
+_RARE_ROWS = 10
+_RARE_SHARE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoryFeature(Feature):
+    """`members` maps a cell's key (`cells.as_key`; "" for a missing cell) to its index in `levels`.
+
+    Rare levels share one index. A key that is not a member is scored as the average level, by `shares`.
+    """
+
+    levels: tuple[str, ...]
+    shares: tuple[float, ...]
+    members: Mapping[str, int]
+    commonest: str
+    type: Literal["category", "boolean"] = "category"
+
+    def read(self, column: Column, table: Table) -> Ints:
+        cells, codes = column.as_cells(), self._codes
+        levels: Ints = cells.spread(
+            [codes.get(as_key(value), AVERAGE_LEVEL) for value in cells.values], codes[MISSING_KEY]
+        )
+        return levels
+
+    def check(self, values: Ints, column: Column, table: Table) -> Iterator[Notice]:
+        if not np.count_nonzero(is_unseen := values == AVERAGE_LEVEL):
+            return
+        if len(rows := np.flatnonzero(is_unseen & (column.as_cells().codes >= 0))):
+            unseen = list(dict.fromkeys(cell_at(column, row) for row in rows[:5]))
+            yield Notice(
+                "unseen_level",
+                f"{quote(self.name)} has a value not seen in training in {row_list(table, rows)} "
+                f"({listing(unseen)}); it is scored as the average level.",
+            )
+
+    def expression(self, na_values: Sequence[str]) -> Expression:
+        missing = dict.fromkeys(sorted(marker_keys(na_values)), self._codes[MISSING_KEY])
+        return LevelColumn(self.name, self._codes | missing, AVERAGE_LEVEL)
+
+    def inputs(self, index: int) -> list[Transform]:
+        return [
+            IsLevel.standardised(share, feature=index, level=level) for level, share in enumerate(self.shares)
+        ]
+
+    def spell(self, value: float) -> str:
+        return self.levels[int(value)]
+
+    def describe(self) -> dict[str, Any]:
+        return {"levels": self.levels, "commonest": self.commonest}
+
+    @property
+    def typical(self) -> Cell | None:
+        if self.members.get(MISSING_KEY) == np.argmax(self.shares):
+            return None
+        return self.commonest == "true" if self.type == "boolean" else self.commonest
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        """`members`, with an entry for a missing cell and for each other spelling of a boolean."""
+        codes = {MISSING_KEY: AVERAGE_LEVEL, **self.members}
+        if self.type == "boolean":
+            codes |= {alias: codes[key] for alias, key in _BOOLEAN_ALIASES.items() if key in codes}
+        return codes
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoryRole(Role):
+    is_boolean: bool = False
+
+    precedence = 100  # takes whatever is left
+
+    @classmethod
+    def recognise(cls, column: Column, index: int, name: str, table: Table) -> Self:
+        is_boolean = isinstance(column, Cells) and all(as_key(v) in ("true", "false") for v in column.values)
+        return cls(index=index, name=name, is_boolean=is_boolean)
+
+    def typed(self, column: Column, table: Table) -> Cells:
+        return column.as_cells()
+
+    def summarise(self, typed: Cells, examples: Examples, n_classes: int) -> Sums:
+        """Rows by spelling, and weight by spelling."""
+        rows: Counter[str] = Counter()
+        weight: Counter[str] = Counter()
+        spellings = [MISSING_KEY, *map(as_text, typed.values)]
+        for totals, by in ((rows, None), (weight, examples.weights)):
+            for spelling, total in zip(spellings, np.bincount(typed.codes + 1, by).tolist(), strict=False):
+                totals[spelling] += total
+        return Sums([+rows, +weight])
+
+    def feature(
+        self, summary: Sums, sampled: Cells, class_rows: Floats, options: Options
+    ) -> Feature | Dropped:
+        spelling_rows, spelling_weight = summary
+        names: dict[str, str] = {}
+        rows: Counter[str] = Counter()
+        weight: Counter[str] = Counter()
+        for spelling in sorted(spelling_rows, key=lambda text: (-spelling_rows[text], text)):
+            key = fold(spelling)
+            names.setdefault(key, key if self.is_boolean else spelling)
+            rows[key] += spelling_rows[spelling]
+            weight[key] += spelling_weight[spelling]
+        if len(names) == 1:
+            return Dropped(self.name, "empty" if MISSING_KEY in names else "constant")
+
+        pooled = _rare_levels(rows)
+        own = _in_order([key for key in names if key not in pooled])
+        if not own:
+            return Dropped(self.name, "every level is too rare to learn from")
+        groups = [[key] for key in own] + [sorted(pooled)] * bool(pooled)
+        total = weight.total()
+        return CategoryFeature(
+            name=self.name,
+            missing_share=weight[MISSING_KEY] / total,
+            levels=tuple([names[key] or "(missing)" for key in own] + ["(other)"] * bool(pooled)),
+            shares=tuple(sum(weight[key] for key in group) / total for group in groups),
+            members={key: index for index, group in enumerate(groups) for key in group},
+            commonest=names[max((key for key in names if key != MISSING_KEY), key=weight.__getitem__)],
+            type="boolean" if self.is_boolean else "category",
+        )
+
+
+def _rare_levels(rows: Counter[str]) -> set[str]:
+    least = min(_RARE_ROWS, _RARE_SHARE * rows.total())
+    ranked = sorted(rows, key=lambda key: (-rows[key], key))
+    rare = {key for rank, key in enumerate(ranked) if rows[key] < least or rank >= _MAX_LEVELS}
+    return rare if len(rare) > 1 else set()
+
+
+def _in_order(keys: Sequence[str]) -> list[str]:
+    """Numbers by value, then text, then the missing level."""
+
+    def rank(key: str) -> tuple[bool, bool, float, str]:
+        number = as_number(key)
+        return key == MISSING_KEY, number is None, number or 0.0, key
+
+    return sorted(keys, key=rank)

@@ -1,0 +1,144 @@
+"""A trained model as data, and its arithmetic. It never changes, and holds no training row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints, chunks
+from polylogit.basis.basis import Basis
+from polylogit.basis.scorer import Scorer
+from polylogit.errors import Notice
+from polylogit.expression import Expression
+from polylogit.features.feature import Dropped, Feature, Layout
+from polylogit.features.reader import Reader, Reading
+from polylogit.glm.families import sigmoid, softmax
+from polylogit.report import Report
+from polylogit.table.cells import Cell
+from polylogit.table.columns import Column, Table
+from polylogit.table.decision import DecisionRule
+from polylogit.table.labelled import split_labels
+from polylogit.table.labels import label_indexes
+from polylogit.table.values import Values
+
+REWEIGHTED = Notice(
+    "reweighted",
+    "The model was fitted with class weights, so its probabilities are reweighted: "
+    "they are not the classes' real frequencies.",
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedModel:
+    """score = theta[:, 0] + theta[:, 1:] @ ((terms - term_offset) / term_scale)
+
+    `theta` has one row for two classes, giving the log odds of the positive class, and otherwise one row a
+    class, giving softmax scores. `term_mean` is each term's mean in training. `options` only records what
+    was asked for and chosen: nothing is computed from it. Every field is stored in the model's file.
+    """
+
+    classes: tuple[Cell, ...]
+    basis: Basis
+    theta: Floats
+    term_offset: Floats
+    term_scale: Floats
+    term_mean: Floats
+    rule: DecisionRule
+    layout: Layout
+    penalised: bool
+    reweighted: bool
+    options: Mapping[str, Any]
+    dropped: tuple[Dropped, ...]
+    n_rows: int
+    n_unlabelled: int
+    converged: bool
+    iterations: int
+    warnings: tuple[Notice, ...]
+    report: Report | None = None
+
+    def read(self, table: Table, target: str | None = None) -> Reading:
+        """The table's values for the model's features, with what a reply should warn of."""
+        if target is not None and table.header is None and len(table.columns) == len(self.features) + 1:
+            (place,) = table.find([target], "the target")
+            table = replace(
+                table, columns=[column for index, column in enumerate(table.columns) if index != place]
+            )
+        reading = self.reader.read(table)
+        if self.reweighted:
+            reading.warnings.append(REWEIGHTED)
+        return reading
+
+    def read_labels(self, table: Table, y: Column | None, target: str | None) -> Ints:
+        """Each row's class index, or -1 where it has no label. The target defaults to that of training."""
+        column, _ = split_labels(table, y, self.layout.target if y is None and target is None else target)
+        return label_indexes(column.without(self.layout.na_values).as_cells(), self.classes)
+
+    def probabilities(self, reading: Reading) -> Floats:
+        """Of shape (rows, classes). Memory beyond the result does not grow with the rows."""
+        values, scorer = reading.values, self.scorer
+        runs = chunks(len(values), scorer.width)
+        if len(runs) == 1:
+            return np.ascontiguousarray(self.link(scorer.scores(values)).T)
+        result = np.empty((len(values), len(self.classes)))
+        for rows in runs:
+            result[rows] = self.link(scorer.scores(values.take(rows))).T
+        return result
+
+    def scores(self, values: Values) -> Floats:
+        """Of shape (rows of theta, rows)."""
+        scores = np.empty((len(self.theta), len(values)))
+        for rows in chunks(len(values), self.scorer.width):
+            scores[:, rows] = self.scorer.scores(values.take(rows))
+        return scores
+
+    def link(self, scores: Floats) -> Floats:
+        """Probabilities of shape (classes, rows)."""
+        return sigmoid(scores * self.class_signs) if len(scores) == 1 else softmax(scores)
+
+    def decide(
+        self, probabilities: Floats, threshold: float | None = None, positive_class: Cell | None = None
+    ) -> Ints:
+        """The index of each row's predicted class, by the model's own rule unless another is given."""
+        return self.rule.overridden(self.classes, threshold, positive_class).decide(probabilities)
+
+    @cached_property
+    def column_expressions(self) -> list[Expression]:
+        return [feature.expression(self.layout.na_values) for feature in self.features]
+
+    def expression(self) -> Expression:
+        """What `scores` gives, as a tree over `column_expressions`."""
+        return self.scorer.expression(self.column_expressions)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.basis.features
+
+    @property
+    def n_terms(self) -> int:
+        return self.basis.n_terms
+
+    @property
+    def scored_classes(self) -> tuple[Cell, ...]:
+        """The class that each row of `theta` is for."""
+        return (self.classes[self.rule.positive],) if len(self.classes) == 2 else self.classes
+
+    @cached_property
+    def class_signs(self) -> Floats:
+        """What turns the one score of a two-class model into the log odds of each class."""
+        return np.where(np.arange(2) == self.rule.positive, 1.0, -1.0)[:, None]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """`theta` with the term scaler folded in: the intercept, then the weight of each unscaled term."""
+        slopes = self.theta[:, 1:] / self.term_scale
+        return np.column_stack([self.theta[:, 0] - slopes @ self.term_offset, slopes])
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.features, self.layout, self.basis.reach)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.basis, self.weights)

@@ -1,0 +1,83 @@
+"""Files that earlier releases wrote, with the answers that those releases gave. Never regenerate either."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose
+
+import polylogit
+from polylogit.results.explanation import explain
+from polylogit.table.conversion import as_table
+from polylogit_service.operations import models
+from polylogit_service.operations.replies import encode
+from polylogit_service.store import open_store
+
+STORE = Path(__file__).with_name("format1")
+STORED = json.loads((STORE / "expected.json").read_text())
+FILES = sorted(Path(__file__).parent.glob("format*/files/*.joblib"))
+
+
+@pytest.mark.parametrize("alias", STORED)
+def test_a_format_1_store_predicts_what_it_always_did(alias):
+    model, expected = open_store(str(STORE), create=False).load(alias).model, STORED[alias]
+    probabilities = model.probabilities(model.read(as_table(expected["rows"])))
+    assert_allclose(probabilities, expected["probabilities"], rtol=0, atol=1e-12)
+    assert [model.classes[index] for index in model.decide(probabilities)] == expected["predictions"]
+
+
+@pytest.fixture(params=FILES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+def old(request, tmp_path):
+    """The model, once it has also been through today's format, and what it answered."""
+    polylogit.load(request.param).save(tmp_path / "again")
+    return polylogit.load(tmp_path / "again"), json.loads(request.param.with_suffix(".json").read_text())
+
+
+def assert_holds(found, expected):
+    """Everything that was there, with numbers to rounding. New fields may stand beside it."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_holds(found[name], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-11, abs=1e-13)
+    else:
+        assert (found, type(found)) == (expected, type(expected))
+
+
+def test_predictions_and_explanations_are_the_same(old):
+    model, expected = old
+    reading = model.read(as_table(expected["rows"]))
+    probabilities, explanation = model.probabilities(reading), explain(model, reading)
+    assert_allclose(probabilities, expected["probabilities"], rtol=0, atol=1e-12)
+    assert [model.classes[index] for index in model.decide(probabilities)] == expected["predictions"]
+    assert [notice.code for notice in reading.warnings] == expected["warnings"]
+    assert_holds(explanation.base.tolist(), expected["base"])
+    assert_holds(explanation.contributions.tolist(), expected["contributions"])
+
+
+def test_the_report_and_coefficients_are_the_same(old):
+    model, expected = old
+    report = json.loads(encode(models.report(model)))
+    assert_holds(report, expected["report"])
+    assert report["options"] == expected["report"]["options"]
+    assert_holds(json.loads(encode(models.coefficients(model))), expected["coefficients"])
+
+
+def test_the_onnx_export_gives_the_same(old):
+    model, expected = old
+    session = onnxruntime.InferenceSession(models.export(model))
+    cells = {arg.name: [row[arg.name] for row in expected["rows"]] for arg in session.get_inputs()}
+    inputs = {
+        arg.name: np.array(cells[arg.name], float)
+        if arg.type == "tensor(double)"
+        else np.array(["" if cell is None else str(cell) for cell in cells[arg.name]], object)
+        for arg in session.get_inputs()
+    }
+    labels, probabilities = session.run(None, inputs)
+    assert labels.tolist() == expected["onnx"][0]
+    assert_allclose(probabilities, expected["onnx"][1], rtol=0, atol=1e-12)
