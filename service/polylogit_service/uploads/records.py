@@ -46,12 +46,14 @@ class Records:
     first_line: int
 
 
-def cut(source: Source, start: int, line: int, separator: str) -> Iterator[tuple[Piece, bytes]]:
+def cut(
+    source: Source, start: int, line: int, separator: str, piece_bytes: int | None = None
+) -> Iterator[tuple[Piece, bytes]]:
     """The file from `start`, which is on `line`, cut only where no quoted cell is open."""
-    size = source.size
+    size, piece_bytes = source.size, piece_bytes or PIECE_BYTES
     while start < size:
-        raw = source.read(start, min(start + PIECE_BYTES, size))
-        if start + PIECE_BYTES >= size:
+        raw = source.read(start, min(start + piece_bytes, size))
+        if start + piece_bytes >= size:
             length = len(raw)
         elif b'"' in raw:
             whole_records = rb"(?:%s(?:\r\n|\n|\r(?!\Z)))*+" % _record(separator)

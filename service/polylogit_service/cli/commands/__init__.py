@@ -14,7 +14,7 @@ COMMANDS = {
     "serve": Command("Start the service. Every setting is also a POLYLOGIT_* variable."),
     "train": Command("Train a model on a file, store it and show its report.", "training:TrainRequest"),
     "predict": Command(
-        "Write a prediction for each row of a file to standard output, as CSV.", "prediction:PredictRequest"
+        "Predict each row of a file, as CSV on standard output or into a file.", "prediction:PredictRequest"
     ),
     "score": Command("Measure a model on a file of labelled rows.", "prediction:ScoreRequest"),
     "boundary": Command(

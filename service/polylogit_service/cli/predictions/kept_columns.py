@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from polylogit.table.cells import Cell
+from polylogit.table.columns import Column
 from polylogit_service.client.json_rows import as_list
 from polylogit_service.settings import Settings
 from polylogit_service.uploads import read_file
@@ -18,10 +19,23 @@ def read_columns(
     table = read_file(
         path,
         charset=charset,
-        header=None if header is None else TypeAdapter(bool).validate_python(header),
+        header=as_flag(header),
         sheet=sheet,
         text_columns=names,
         verbatim=True,
         max_unpacked_bytes=Settings().max_unpacked_bytes,
     ).table
-    return {table.names[index]: as_list(table.columns[index]) for index in table.find(names, "--keep")}
+    return {table.names[index]: _cells(table.columns[index]) for index in table.find(names, "--keep")}
+
+
+def as_flag(text: str | None) -> bool | None:
+    return None if text is None else TypeAdapter(bool).validate_python(text)
+
+
+def _cells(column: Column) -> list[Cell | None]:
+    """A table holds whole numbers as floats, but an ID must not come out as 7.0."""
+    cells = as_list(column)
+    return [
+        int(cell) if isinstance(cell, float) and cell % 1 == 0 and abs(cell) < 2**53 else cell
+        for cell in cells
+    ]

@@ -1,0 +1,1 @@
+"""What `polylogit predict` is made of."""

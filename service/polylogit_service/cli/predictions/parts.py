@@ -1,0 +1,123 @@
+"""A file of any size as small files, each of which can be sent by itself."""
+
+import csv
+import io
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from uuid import UUID
+
+from arro3.core import Array, DataType, RecordBatch
+from arro3.io import read_parquet, write_parquet
+
+from polylogit.errors import InvalidInput
+from polylogit.table.cells import DEFAULT_NA_VALUES
+from polylogit_service.uploads import aligned_file, archives, records
+from polylogit_service.uploads.allowance import Allowance
+from polylogit_service.uploads.formats import format_of
+from polylogit_service.uploads.heading import read_heading
+from polylogit_service.uploads.hints import Hints
+from polylogit_service.uploads.parquet_file import read_footer
+from polylogit_service.uploads.source import LocalFile, Source, failing_as, in_utf8
+
+_LEAST_ROW_BYTES = 64  # what a row of Parquet counts for, however narrow it is
+
+
+@dataclass(frozen=True)
+class Part:
+    """`path` holds this part until the next one is taken."""
+
+    path: Path
+    charset: str | None = None
+    spare_rows: int = 0  # added at the end, and no part of the output
+    n_rows: int | None = None  # to check that the service finds the header where it was found here
+    batch: RecordBatch | None = None  # the rows of a Parquet file, with their types
+
+
+def parts_of(path: Path, charset: str | None, header: bool | None, size: int) -> Generator[Part, None, None]:
+    """Parts of about `size` bytes. A workbook or a single JSON document cannot be cut, and is one part."""
+    hints = replace(Hints.of(header, DEFAULT_NA_VALUES, (), None), verbatim=True)
+    with ExitStack() as copies:
+        source: Source = LocalFile(path)
+        if (found := format_of(source, hints)) in ("gzip", "zip"):
+            source = copies.enter_context(archives.unpacked(source, found == "gzip", Allowance(sys.maxsize)))
+            found = format_of(source, hints)
+        copy = Path(copies.enter_context(NamedTemporaryFile()).name)
+        if found == "Parquet":
+            parts = _parquet_parts(source, hints, size, copy)
+        elif found == "workbook" or source.size <= size:
+            parts = iter([])
+        else:
+            source = copies.enter_context(in_utf8(source, charset or "utf-8"))
+            if (found := format_of(source, hints)) == "aligned":
+                source, found = copies.enter_context(aligned_file.as_csv(source)), "CSV"
+            parts = (
+                _csv_parts(source, hints, size, copy) if found == "CSV" else _json_parts(source, size, copy)
+            )
+        yield next(parts, Part(path, charset))
+        yield from parts
+
+
+def _csv_parts(source: Source, hints: Hints, size: int, copy: Path) -> Iterator[Part]:
+    """Each part begins as the file does, so that it is read by the same rules.
+
+    All but the last end in a spare row, or their own last rows could be taken for totals or blank lines.
+    """
+    heading = read_heading(source, hints)
+    top, spare = source.read(0, heading.data_start), io.StringIO()
+    csv.writer(spare, delimiter=heading.separator).writerows(heading.sample[:1])
+    held = b""
+    for piece, raw in records.cut(source, heading.data_start, heading.data_line, heading.separator, size):
+        held += raw
+        if piece.stop == source.size:
+            copy.write_bytes(top + held)
+            yield Part(copy)
+        elif source.size - piece.stop > size // 4:  # totals stay with the rows above them
+            copy.write_bytes(top + (held := held + spare.getvalue().encode()))
+            is_first = piece.start == heading.data_start and heading.width > 1
+            n_rows = records.tidy(held, piece.first_line, heading.separator, 2).count if is_first else None
+            yield Part(copy, spare_rows=len(heading.sample[:1]), n_rows=n_rows)
+            held = b""
+
+
+def _json_parts(source: Source, size: int, copy: Path) -> Iterator[Part]:
+    with source.on_disk((0, source.size)) as file:
+        first = file.readline(size).strip()
+        if first.endswith(b"}") and file.read(size).lstrip().startswith(b"{"):
+            file.seek(0)
+            while lines := file.readlines(size):
+                if any(map(bytes.strip, lines)):
+                    copy.write_bytes(b"".join(lines))
+                    yield Part(copy)
+
+
+def _parquet_parts(source: Source, hints: Hints, size: int, copy: Path) -> Iterator[Part]:
+    kinds = read_footer(source, hints)[0].kinds
+    damaged = InvalidInput("invalid_parquet", "The Parquet file is damaged; write it again.")
+    with source.on_disk((0, source.size)) as file:
+        with failing_as(damaged):
+            if (sample := next(iter(read_parquet(file, batch_size=100)), None)) is None:
+                return
+            row_bytes = max(sample.nbytes // sample.num_rows, _LEAST_ROW_BYTES)
+            reader = read_parquet(file, batch_size=max(size // row_bytes, 1))
+        metadata, batches = reader.schema.metadata_str, iter(reader)
+        while True:
+            with failing_as(damaged):
+                if (batch := next(batches, None)) is None:
+                    return
+            columns = [
+                _spelt(c) if kind == "text" else c for c, kind in zip(batch.columns, kinds, strict=True)
+            ]
+            batch = RecordBatch.from_arrays(columns, names=batch.column_names)
+            write_parquet(batch, copy, key_value_metadata=metadata)
+            yield Part(copy, batch=batch)
+
+
+def _spelt(column: Array) -> Array:
+    """Arrow takes Parquet's enums and UUIDs for bytes."""
+    if DataType.is_fixed_size_binary(column.type):
+        return Array([cell and str(UUID(bytes=cell)) for cell in column.to_pylist()], DataType.string())
+    return column.cast(DataType.string()) if DataType.is_binary(column.type) else column
