@@ -54,6 +54,15 @@ def upload(client, route, path, **fields):
     return client.post(route, files={"file": path.read_bytes()}, data=fields)
 
 
+def send(client, route, content, **fields):
+    return client.post(route, files={"file": content}, data=fields)
+
+
+def fit_file(client, content, **fields):
+    """A quick model of a file whose labels are in the column y."""
+    return ok(send(client, "/train", content, **{"target": "y", "degree": 1, "C": 1} | fields), 201)
+
+
 def ask(client, route, model, **body):
     return ok(client.post(route, json={"model_id": model["model_id"], **body}))
 

@@ -52,7 +52,10 @@ class NumberColumn(Expression):
 
 @dataclass(frozen=True, eq=False)
 class LevelColumn(Expression):
-    """A column of text as level codes: `codes[as_key(cell)]`, or `fallback`. An empty cell has the key ""."""
+    """A column of text as level codes: that of the trimmed cell, else of `as_key(cell)`, else `fallback`.
+
+    An empty cell has the key "".
+    """
 
     name: str
     codes: Mapping[str, int]

@@ -20,7 +20,7 @@ from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
 from polylogit.table.decision import DecisionRule
 from polylogit.table.labelled import split_labels
-from polylogit.table.labels import label_indexes
+from polylogit.table.labels import label_cells, label_indexes
 from polylogit.table.values import Values
 
 REWEIGHTED = Notice(
@@ -73,7 +73,7 @@ class FittedModel:
     def read_labels(self, table: Table, y: Column | None, target: str | None) -> Ints:
         """Each row's class index, or -1 where it has no label. The target defaults to that of training."""
         column, _ = split_labels(table, y, self.layout.target if y is None and target is None else target)
-        return label_indexes(column.without(self.layout.na_values).as_cells(), self.classes)
+        return label_indexes(label_cells(column, self.layout.na_values), self.classes)
 
     def probabilities(self, reading: Reading) -> Floats:
         """Of shape (rows, classes). Memory beyond the result does not grow with the rows."""

@@ -22,6 +22,7 @@ from polylogit.selection.space import Space
 from polylogit.table.blocks import InMemory, Streamed
 from polylogit.table.columns import Column, Table
 from polylogit.table.conversion import as_column, as_table
+from polylogit.table.frames import check_indexes
 
 Progress: TypeAlias = Callable[[str, float], None]
 
@@ -42,6 +43,7 @@ def fit(
     The labels are `y` or the column `target`. `options` are the fields of `Options`. With `report`, the model
     also carries the metrics, validation and importance that the service answers with.
     """
+    check_indexes(X, y=y, sample_weight=options.get("sample_weight"))
     labels = None if y is None else as_column(y)
     return train(as_table(X, columns), Options.of(options), y=labels, target=target, report=report)
 

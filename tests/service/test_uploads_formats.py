@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from polylogit_service.uploads import read_file
-from tests.calls import ok, refused, warnings
+from tests.calls import fit_file, ok, refused, send, warnings
 from tests.tables import rows_of
 
 _random = np.random.default_rng(0)
@@ -53,14 +53,6 @@ def zipped(**files):
     return file.getvalue()
 
 
-def send(client, route, content, **fields):
-    return client.post(route, files={"file": content}, data=fields)
-
-
-def fit(client, content, **fields):
-    return ok(send(client, "/train", content, **{"target": "y", "degree": 1, "C": 1} | fields), 201)
-
-
 def chances(client, model, content=None):
     name = {"model_id": model["model_id"]}
     if content is None:
@@ -70,7 +62,7 @@ def chances(client, model, content=None):
 
 @pytest.fixture(scope="module")
 def clean(client):
-    return fit(client, CLEAN)
+    return fit_file(client, CLEAN)
 
 
 FORMATS = {
@@ -93,20 +85,22 @@ FORMATS = {
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_trains_and_predicts_as_the_csv_does(client, clean, name):
     content = FORMATS[name]()
-    assert_allclose(chances(client, fit(client, content)), chances(client, clean), rtol=1e-9)
+    assert_allclose(chances(client, fit_file(client, content)), chances(client, clean), rtol=1e-9)
     assert_allclose(chances(client, clean, content), chances(client, clean, CLEAN), rtol=1e-12)
 
 
 def test_aligned_cells_may_hold_spaces_or_nothing(client):
     frame = FRAME.replace({"Lima": "La Paz"}).rename(columns={"visits": "visits last year"})
     frame.loc[::7, "size"] = None
-    models = [fit(client, text) for text in (frame.to_csv(index=False), frame.to_string(na_rep=""))]
+    models = [fit_file(client, text) for text in (frame.to_csv(index=False), frame.to_string(na_rep=""))]
     assert models[0]["features"] == models[1]["features"]
 
 
 def test_sheet_chooses_by_name_or_number(client):
     content = workbook(old=cells(FRAME.head(20)), new=cells())
-    assert [fit(client, content, **sheet)["n_rows"] for sheet in ({}, {"sheet": "NEW"}, {"sheet": 2})] == [
+    assert [
+        fit_file(client, content, **sheet)["n_rows"] for sheet in ({}, {"sheet": "NEW"}, {"sheet": 2})
+    ] == [
         20,
         60,
         60,
@@ -185,7 +179,7 @@ STRAYS = {
 @pytest.mark.parametrize("name", STRAYS)
 def test_stray_lines_are_left_out_by_number(client, clean, name):
     content, line = STRAYS[name]
-    model = fit(client, content)
+    model = fit_file(client, content)
     assert f"(line {line})" in warnings(model)["stray_lines"]
     assert (model["classes"], model["features"]) == (clean["classes"], clean["features"])
     if name not in ("questions", "sums"):  # these could be rows, and each row is owed a prediction
@@ -199,7 +193,7 @@ def test_joined_files_with_columns_in_another_order_are_refused(client):
 
 def test_rows_that_only_look_stray_are_kept(client):
     content = "x,rating,y\n1,odd,a\n2,good,b\n3,good,b\n4,good,a\n10,good,b\n"
-    assert fit(client, content)["n_rows"] == 5
+    assert fit_file(client, content)["n_rows"] == 5
 
 
 def test_percentages_and_padded_codes_in_a_workbook_are_read_as_they_are_shown():

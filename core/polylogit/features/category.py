@@ -11,10 +11,11 @@ import numpy as np
 from polylogit.arrays import Floats, Ints
 from polylogit.errors import Notice, listing, quote
 from polylogit.expression import Expression, LevelColumn
-from polylogit.features.feature import Dropped, Feature, Role
+from polylogit.features.feature import Dropped, Feature, RawColumn, Role
+from polylogit.features.spellings import told_apart
 from polylogit.options import Options
 from polylogit.table.blocks import Sums
-from polylogit.table.cells import Cell, as_key, as_number, as_text, fold, marker_keys
+from polylogit.table.cells import Cell, as_key, as_number, as_spelling, as_text, fold, marker_keys
 from polylogit.table.columns import Cells, Column, Table
 from polylogit.table.faults import cell_at, row_list
 from polylogit.table.labelled import Examples
@@ -34,6 +35,7 @@ _RARE_SHARE = 0.01
 class CategoryFeature(Feature):
     """`members` maps a cell's key (`cells.as_key`; "" for a missing cell) to its index in `levels`.
 
+    Where spellings of one key are different levels, it maps those, and a cell's spelling is tried first.
     Rare levels share one index. A key that is not a member is scored as the average level, by `shares`.
     """
 
@@ -45,9 +47,13 @@ class CategoryFeature(Feature):
 
     def read(self, column: Column, table: Table) -> Ints:
         cells, codes = column.as_cells(), self._codes
-        levels: Ints = cells.spread(
-            [codes.get(as_key(value), AVERAGE_LEVEL) for value in cells.values], codes[MISSING_KEY]
-        )
+        found = [
+            codes[spelling]
+            if (spelling := as_spelling(cell)) in codes
+            else codes.get(as_key(cell), AVERAGE_LEVEL)
+            for cell in cells.values
+        ]
+        levels: Ints = cells.spread(found, codes[MISSING_KEY])
         return levels
 
     def check(self, values: Ints, column: Column, table: Table) -> Iterator[Notice]:
@@ -93,14 +99,19 @@ class CategoryFeature(Feature):
 
 @dataclass(frozen=True, kw_only=True)
 class CategoryRole(Role):
-    is_boolean: bool = False
+    is_boolean: bool
+    apart: frozenset[str]  # spellings that are levels of their own
 
     precedence = 100  # takes whatever is left
 
     @classmethod
-    def recognise(cls, column: Column, index: int, name: str, table: Table) -> Self:
+    def recognise(cls, raw: RawColumn) -> Self:
+        column = raw.column
         is_boolean = isinstance(column, Cells) and all(as_key(v) in ("true", "false") for v in column.values)
-        return cls(index=index, name=name, is_boolean=is_boolean)
+        apart = (
+            told_apart(column, raw.labels) if isinstance(column, Cells) and not is_boolean else frozenset()
+        )
+        return cls(index=raw.index, name=raw.name, is_boolean=is_boolean, apart=apart)
 
     def typed(self, column: Column, table: Table) -> Cells:
         return column.as_cells()
@@ -109,11 +120,14 @@ class CategoryRole(Role):
         """Rows by spelling, and weight by spelling."""
         rows: Counter[str] = Counter()
         weight: Counter[str] = Counter()
-        spellings = [MISSING_KEY, *map(as_text, typed.values)]
+        spellings = [MISSING_KEY, *map(self._spelling, typed.values)]
         for totals, by in ((rows, None), (weight, examples.weights)):
             for spelling, total in zip(spellings, np.bincount(typed.codes + 1, by).tolist(), strict=False):
                 totals[spelling] += total
         return Sums([+rows, +weight])
+
+    def _spelling(self, cell: Cell) -> str:
+        return spelling if (spelling := as_spelling(cell)) in self.apart else as_text(cell)
 
     def feature(
         self, summary: Sums, sampled: Cells, class_rows: Floats, options: Options
@@ -123,7 +137,7 @@ class CategoryRole(Role):
         rows: Counter[str] = Counter()
         weight: Counter[str] = Counter()
         for spelling in sorted(spelling_rows, key=lambda text: (-spelling_rows[text], text)):
-            key = fold(spelling)
+            key = spelling if spelling in self.apart else fold(spelling)
             names.setdefault(key, key if self.is_boolean else spelling)
             rows[key] += spelling_rows[spelling]
             weight[key] += spelling_weight[spelling]
@@ -135,13 +149,18 @@ class CategoryRole(Role):
         if not own:
             return Dropped(self.name, "every level is too rare to learn from")
         groups = [[key] for key in own] + [sorted(pooled)] * bool(pooled)
+        members = {key: index for index, group in enumerate(groups) for key in group}
+        # A program that takes the postcode 02134 for a number sends 2134.
+        unpadded = {
+            key.lstrip("0"): members[key] for key in own if len(key) > 2 and key.isdigit() and key.strip("0")
+        }
         total = weight.total()
         return CategoryFeature(
             name=self.name,
             missing_share=weight[MISSING_KEY] / total,
             levels=tuple([names[key] or "(missing)" for key in own] + ["(other)"] * bool(pooled)),
             shares=tuple(sum(weight[key] for key in group) / total for group in groups),
-            members={key: index for index, group in enumerate(groups) for key in group},
+            members=unpadded | members,
             commonest=names[max((key for key in names if key != MISSING_KEY), key=weight.__getitem__)],
             type="boolean" if self.is_boolean else "category",
         )

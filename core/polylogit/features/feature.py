@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from polylogit.arrays import Floats
+from polylogit.arrays import Floats, Ints
 from polylogit.errors import Notice
 from polylogit.expression import Expression
 from polylogit.options import Options
@@ -63,6 +63,17 @@ class Dropped:
     reason: str
 
 
+@dataclass(frozen=True, eq=False)
+class RawColumn:
+    """A training column as it arrived, less its missing-value markers. `labels` holds each row's class."""
+
+    column: Column
+    index: int
+    name: str
+    table: Table
+    labels: Ints
+
+
 @dataclass(frozen=True, kw_only=True)
 class Role(ABC):
     """The use that training makes of the column at `index`."""
@@ -74,8 +85,8 @@ class Role(ABC):
 
     @classmethod
     @abstractmethod
-    def recognise(cls, column: Column, index: int, name: str, table: Table) -> Self | None:
-        """The role, if the column is of this kind."""
+    def recognise(cls, raw: RawColumn) -> Self | Dropped | None:
+        """The role, if the column is of this kind, or why one that is cannot be used."""
 
     @abstractmethod
     def typed(self, column: Column, table: Table) -> Column:

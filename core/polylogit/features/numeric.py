@@ -128,7 +128,8 @@ class NumericRole(Role):
         low, high = summary.low, summary.high
         if summary.weight == 0:
             return Dropped(self.name, "empty")
-        if low == high and (options.fit_intercept or low == 0):  # a constant can stand in for the intercept
+        # A constant can stand in for the intercept.
+        if _differ_by_rounding(low, high) and (options.fit_intercept or low == 0):
             return Dropped(self.name, "constant")
         if max(-low, high) > _MAX_MAGNITUDE or 0 < high - low < 1 / _MAX_MAGNITUDE:
             raise InvalidInput(
@@ -149,6 +150,15 @@ class NumericRole(Role):
             median=float(present[middle] + present[~middle]) / 2 if len(present) else summary.mean,
             marks_missing=_tells_of_class(summary.missing_rows, class_rows),
         )
+
+
+def _differ_by_rounding(low: float, high: float) -> bool:
+    """Within a few units in the last place, of float32 if both are fractions that it holds."""
+    if low.is_integer() and high.is_integer():
+        return low == high
+    size = max(-low, high)
+    is_single = size < 2**16 and float(np.float32(low)) == low and float(np.float32(high)) == high
+    return high - low <= size * (4 * 2.0**-23 if is_single else 32 * 2.0**-52)
 
 
 def _tells_of_class(missing_rows: Floats, class_rows: Floats) -> bool:

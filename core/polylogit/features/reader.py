@@ -13,6 +13,7 @@ from polylogit.features.number import NumberFeature
 from polylogit.features.numeric import NumericFeature
 from polylogit.table.cells import marker_numbers
 from polylogit.table.columns import Matrix, Table
+from polylogit.table.faults import BadCells, refusal
 from polylogit.table.values import Values
 
 _MAX_NOTICES = 10
@@ -41,14 +42,21 @@ class Reader:
             return Reading(Values(table.columns.values.T, _NO_LEVELS, True), [])
         warnings: list[Notice] = []
         numbers, levels = [], []
+        faults = []
         for feature, index in zip(self.features, self._match(table), strict=True):
             column = table.columns[index].without(self.layout.na_values)
-            read = feature.read(column, table)
+            try:
+                read = feature.read(column, table)
+            except BadCells as error:
+                faults.append(error.fault)
+                continue
             warnings += feature.check(read, column, table)
             if isinstance(feature, NumericFeature):
                 numbers.append(read)
             else:
                 levels.append(read)
+        if faults:
+            raise refusal(faults)
         values = Values.of(numbers, levels, len(table))
         if warnings:  # no number is out of reach without one
             values.numbers.clip(*self.reach, out=values.numbers)

@@ -1,63 +1,69 @@
 """Which columns a model learns from, and the kind of each."""
 
-import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from polylogit.errors import InvalidInput, quote, without_effect
+from polylogit.errors import InvalidInput, Notice, quote, without_effect
 from polylogit.features.category import CategoryRole
-from polylogit.features.feature import Dropped, Role
+from polylogit.features.feature import Dropped, RawColumn, Role
 from polylogit.features.identifiers import identifies_rows
-from polylogit.features.probing import FEW_VALUES, mostly_match, probe
+from polylogit.features.probing import FEW_VALUES, probe
 from polylogit.kinds import kinds_of
 from polylogit.options import Options
-from polylogit.table.cells import as_key, fold
-from polylogit.table.columns import Cells, Column, Table
-
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(\d\d?|{_MONTH})[-/., ]+(\d\d){{1,2}}"
-_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(:?\d\d)?)?"
-_YEAR_MONTH = rf"(19|20)\d\d[-/](0\d|1[0-2])|(0?\d|1[0-2])[-/](19|20)\d\d|{_MONTH}[- ](\d\d){{1,2}}"
-_DATE = re.compile(
-    rf"([a-z]{{3,9}}, )?({_DAY}|{_MONTH} \d\d?,? \d{{4}})(,?[t ]{_TIME})?|{_TIME}|{_YEAR_MONTH}"
-)
-_FULL_YEAR = re.compile(r".*\d{4}.*")
+from polylogit.table.cells import NESTED, fold
+from polylogit.table.columns import Cells, Table
+from polylogit.table.faults import BadCells, Fault
+from polylogit.table.labelled import Examples
+from polylogit.table.notation import is_number, names_a_postcode
 
 
-def infer_roles(
-    table: Table, options: Options, reserved: Collection[int]
-) -> tuple[list[Role], list[Dropped]]:
-    """The columns to learn from, and the others with the reason. `reserved` holds labels and weights."""
-    names = table.names
+@dataclass
+class Findings:
+    """What becomes of the columns. All but `roles` go by a column's index."""
+
+    roles: list[Role] = field(default_factory=list)
+    dropped: dict[int, Dropped] = field(default_factory=dict)
+    faults: dict[int, Fault] = field(default_factory=dict)
+    warnings: dict[int, Notice] = field(default_factory=dict)
+
+
+def infer_roles(examples: Examples, options: Options, reserved: Collection[int]) -> Findings:
+    """`reserved` holds the places of the labels and the weights."""
+    table, names = examples.table, examples.table.names
     excluded = set(table.find(options.exclude, "in exclude")) if options.exclude else set()
     categorical = set(table.find(options.categorical, "in categorical")) if options.categorical else set()
-    if options.features is None:
-        wanted = [index for index in range(len(names)) if index not in reserved and index not in excluded]
-    else:
-        wanted = table.find(options.features, "in features")
-        _check_features(wanted, {*reserved, *excluded}, names)
+    wanted = _wanted(table, options, {*reserved, *excluded})
     for index in categorical - set(wanted):
         raise without_effect(f"{quote(names[index])} in categorical", "as that column is not a feature")
-    if len({fold(name) for name in names}) < len(names):
-        table.find([names[index] for index in wanted], "a feature")  # refuses names that cannot be told apart
 
-    roles: list[Role] = []
-    dropped = [Dropped(names[index], "listed in exclude") for index in sorted(excluded - set(reserved))]
+    found = Findings()
+    for index in sorted(excluded - set(reserved)):
+        found.dropped[index] = Dropped(names[index], "listed in exclude")
     for index in wanted:
         column = table.columns[index].without(options.na_values)
-        if index in categorical:
-            roles.append(CategoryRole(index=index, name=names[index]))
+        raw = RawColumn(column, index, names[index], table, examples.labels)
+        try:
+            outcome = _recognise(raw, index in categorical, is_listed=options.features is not None)
+        except BadCells as error:
+            found.faults[index] = error.fault
             continue
-        role = _recognise(column, index, names[index], table)
-        if options.features is None and (reason := _reason_to_drop(column, role, table)):
-            dropped.append(Dropped(role.name, reason))
-        else:
-            roles.append(role)
-    return roles, dropped
+        if isinstance(outcome, Dropped):
+            found.dropped[index] = outcome
+            continue
+        found.roles.append(outcome)
+        if isinstance(outcome, CategoryRole) and index not in categorical and _is_mostly_numbers(raw):
+            found.warnings[index] = _read_as_category(raw)
+    return found
 
 
-def _check_features(wanted: list[int], taken: set[int], names: list[str]) -> None:
+def _wanted(table: Table, options: Options, taken: set[int]) -> list[int]:
+    names = table.names
+    if options.features is None:
+        wanted = [index for index in range(len(names)) if index not in taken]
+    else:
+        wanted = table.find(options.features, "in features")
     for index in wanted:
         if index in taken:
             raise InvalidInput(
@@ -66,24 +72,51 @@ def _check_features(wanted: list[int], taken: set[int], names: list[str]) -> Non
                 "or listed twice; leave it out.",
             )
         taken.add(index)
+    if len({fold(name) for name in names}) < len(names):
+        table.find([names[index] for index in wanted], "a feature")  # refuses names that cannot be told apart
+    return wanted
 
 
-def _recognise(column: Column, index: int, name: str, table: Table) -> Role:
+def _recognise(raw: RawColumn, is_categorical: bool, is_listed: bool) -> Role | Dropped:
+    if isinstance(raw.column, Cells) and NESTED in raw.column.values:
+        return Dropped(raw.name, "nested: its cells hold lists, records or bytes")
+    if is_categorical:
+        return CategoryRole.recognise(raw)
+    if raw.index in raw.table.index and not is_listed:
+        return Dropped(raw.name, "an index that pandas stored")
     kinds: list[type[Role]] = sorted(kinds_of(Role), key=lambda kind: kind.precedence)
-    return next(filter(None, (kind.recognise(column, index, name, table) for kind in kinds)))
-
-
-def _reason_to_drop(column: Column, role: Role, table: Table) -> str | None:
-    if isinstance(role, CategoryRole) and isinstance(column, Cells):
-        distinct = len({as_key(value) for value in column.values})
-        # A few values that keep recurring, such as 1.2.10 or 1:20, are more likely versions, ratios or slots.
-        recurs = distinct <= min(FEW_VALUES, len(column) / 2)
-        if mostly_match(_DATE, column) and (not recurs or mostly_match(_FULL_YEAR, column)):
-            return "dates or times: derive a number from them, such as an age or a weekday"
-        if distinct > FEW_VALUES and distinct > column.counts().sum() / 2 and _is_prose(column):
-            return "free text"
-    return identifies_rows(column, role, table)
+    if raw.index in raw.table.categorical:
+        kinds = [CategoryRole]
+    role = next(filter(None, (kind.recognise(raw) for kind in kinds)))
+    if isinstance(role, Dropped) or is_listed:
+        return role
+    is_text = isinstance(role, CategoryRole) and isinstance(raw.column, Cells) and _is_prose(raw.column)
+    reason = "free text" if is_text else identifies_rows(raw.column, role, raw.table)
+    return Dropped(raw.name, reason) if reason else role
 
 
 def _is_prose(cells: Cells) -> bool:
+    if len(cells.values) <= max(FEW_VALUES, cells.counts().sum() / 2):
+        return False
     return bool(np.mean([len(str(value).split()) for value in probe(cells)]) >= 5)
+
+
+def _is_mostly_numbers(raw: RawColumn) -> bool:
+    """Of a category that neither its type nor its name declares."""
+    cells = raw.column
+    if not isinstance(cells, Cells) or len(cells.values) < 3:
+        return False
+    if raw.index in raw.table.categorical or names_a_postcode(fold(raw.name)):
+        return False
+    counts = cells.counts()
+    return bool(2 * counts[[is_number(str(cell).strip()) for cell in cells.values]].sum() > counts.sum())
+
+
+def _read_as_category(raw: RawColumn) -> Notice:
+    texts = [str(cell).strip() for cell in raw.column.as_cells().values]
+    odd = min(texts, key=lambda text: (is_number(text), not text.startswith("0")))
+    return Notice(
+        "read_as_category",
+        f"{quote(raw.name)} holds mostly numbers, but is read as a category for cells such as {quote(odd)}; "
+        "if it is a quantity, write every cell as a plain number.",
+    )

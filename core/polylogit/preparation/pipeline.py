@@ -20,12 +20,14 @@ from polylogit.table.blocks import Dataset, InMemory, Sums
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Cells, Column, Matrix, Numbers, Table
 from polylogit.table.decision import DecisionRule
+from polylogit.table.faults import refusal
 from polylogit.table.labelled import Examples, read_weights, split_labels
 from polylogit.table.labels import (
     UNLABELLED,
     class_weights,
     classes_of,
     count_labels,
+    label_cells,
     label_indexes,
     rows_by_class,
 )
@@ -64,19 +66,39 @@ class Prepared:
     warnings: tuple[Notice, ...]
 
 
-def prepare(
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """The rows that have a class and a weight. `survey` is all of them, or a sample if they are streamed."""
+
+    classes: tuple[Cell, ...]
+    blocks: Dataset[Examples]
+    survey: Examples
+    n_unlabelled: int
+    warnings: list[Notice]
+
+
+def label_rows(
     data: Dataset[Table], y: Column | None, target: str | None, options: Options, limits: Limits
-) -> Prepared:
+) -> Labelling:
     labelled = data.map(partial(_labelled, y=y, target=target, options=options))
-    counts, n_unlabelled, n_textual = labelled.sum(partial(_tally, max_classes=limits.max_classes))
-    classes, warnings = classes_of(counts, y is None and n_textual > 0, limits.max_classes)
-    rule = DecisionRule.of(classes, options.threshold, options.positive_class)
+    counts, n_rows, n_textual = labelled.sum(partial(_tally, max_classes=limits.max_classes))
+    textual = y is None and n_textual > 0
+    classes, warnings = classes_of(counts, textual, options.na_values, limits.max_classes)
+    class_rows = rows_by_class(counts, classes)
     examples = labelled.map(partial(_examples, classes=classes))
     if isinstance(examples, InMemory):
         survey = examples.block
     else:
-        survey = draw_streamed(examples, rows_by_class(counts, classes), SURVEY_ROWS, options.seed)
+        survey = draw_streamed(examples, class_rows, SURVEY_ROWS, options.seed)
+    return Labelling(classes, examples, survey, n_rows - int(class_rows.sum()), warnings)
 
+
+def prepare(
+    data: Dataset[Table], y: Column | None, target: str | None, options: Options, limits: Limits
+) -> Prepared:
+    labelled = label_rows(data, y, target, options, limits)
+    classes, examples, survey = labelled.classes, labelled.blocks, labelled.survey
+    rule = DecisionRule.of(classes, options.threshold, options.positive_class)
     layout, reserved = _layout(survey.table, target, options)
     if (
         options.features is None
@@ -87,7 +109,10 @@ def prepare(
             f"The table has {len(layout.columns):,} columns, past the limit of {limits.max_terms:,} terms; "
             "choose some with features.",
         )
-    roles, dropped = infer_roles(survey.table, options, reserved)
+    found = infer_roles(survey, options, reserved)
+    if found.faults:
+        raise refusal(list(found.faults.values()), options.na_values)
+    roles, dropped = found.roles, list(found.dropped.values())
     train = _Surveyed(examples, survey).map(partial(_typed, roles=roles, na_values=options.na_values))
     test = None
     if options.test_size is not None:
@@ -123,8 +148,8 @@ def prepare(
         class_totals,
         class_weights(options.class_weight, classes, class_totals),
         int(class_rows.sum()),
-        n_unlabelled,
-        tuple(warnings),
+        labelled.n_unlabelled,
+        (*labelled.warnings, *found.warnings.values()),
     )
 
 
@@ -149,7 +174,7 @@ def _labelled(
 ) -> tuple[Table, Cells, Floats]:
     if isinstance(table.columns, Matrix):  # training works column by column
         table = replace(table, columns=[Numbers(column) for column in table.columns.transposed()])
-    labels = split_labels(table, y, target)[0].without(options.na_values).as_cells()
+    labels = label_cells(split_labels(table, y, target)[0], options.na_values)
     weights = read_weights(table, options.sample_weight)
     if not weights.all():  # a row of weight 0 is a row that is not there
         rows = np.flatnonzero(weights)
@@ -159,9 +184,7 @@ def _labelled(
 
 def _tally(block: tuple[Table, Cells, Floats], max_classes: int) -> Sums:
     table, labels, _ = block
-    return Sums(
-        [count_labels(labels, max_classes), int(np.count_nonzero(labels.codes < 0)), int(table.textual)]
-    )
+    return Sums([count_labels(labels, max_classes), len(labels), int(table.textual)])
 
 
 def _examples(block: tuple[Table, Cells, Floats], classes: Sequence[Cell]) -> Examples:

@@ -53,6 +53,11 @@ def as_text(cell: Cell) -> str:
     return text.rstrip("0") if _FRACTION.fullmatch(text) else text
 
 
+def as_spelling(cell: Cell) -> str:
+    """Text as it was written, where `as_text` would make 1.10 into 1.1."""
+    return cell.strip() if isinstance(cell, str) else as_text(cell)
+
+
 def as_key(cell: Cell) -> str:
     """What two cells share when they are the same level."""
     return fold(as_text(cell))

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from polylogit.arrays import Floats
+from polylogit.arrays import Floats, Mask
 
 Order: TypeAlias = Literal["day_first", "month_first"]
 
@@ -53,6 +53,22 @@ class Readings(NamedTuple):
     day_first: Floats
     month_first: Floats
 
+    @property
+    def is_date(self) -> Mask:
+        return ~np.isnan(np.fmin(self.day_first, self.month_first))
+
+    @property
+    def order(self) -> Order | None:
+        """The order in which more of the texts are dates."""
+        lead = np.isnan(self.month_first).sum() - np.isnan(self.day_first).sum()
+        return None if lead == 0 else "day_first" if lead > 0 else "month_first"
+
+    def by(self, order: Order | None) -> Floats:
+        """With no order, a text that the two would read differently is NaN."""
+        if order is None:
+            return np.where(self.day_first == self.month_first, self.day_first, np.nan)
+        return self.day_first if order == "day_first" else self.month_first
+
 
 def read_dates(texts: Sequence[str]) -> Readings:
     """A time with no date is on the first day of 1970."""
@@ -95,9 +111,8 @@ def _days(text: str) -> tuple[float, float]:
         first, second = int(parts["first"]), int(parts["second"])
         day_first = _day(year, second, first)
         # No country puts the month first between points.
-        return day_first, np.nan if parts["by"] == "." and day_first == day_first else _day(
-            year, first, second
-        )
+        is_settled = parts["by"] == "." and not np.isnan(day_first)
+        return day_first, np.nan if is_settled else _day(year, first, second)
     if "quarter" in parts:
         month = 3 * int(parts["quarter"]) - 2
     else:

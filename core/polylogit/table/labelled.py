@@ -7,9 +7,10 @@ import numpy as np
 
 from polylogit.arrays import Floats, Ints, Mask
 from polylogit.errors import InvalidInput
+from polylogit.table.amounts import notation_of, read_numbers
 from polylogit.table.columns import Column, Table, stack_tables
 from polylogit.table.conversion import as_column
-from polylogit.table.faults import bad_cells, read_numbers
+from polylogit.table.faults import bad_cells
 
 _MAX_WEIGHT = 1e15
 
@@ -62,10 +63,10 @@ def read_weights(table: Table, option: str | Sequence[float] | None) -> Floats:
     else:
         name, column = "sample_weight", as_column(option)
         _check_length(name, column, table)
-    weights = read_numbers(column, name, table, "give every row a weight")
+    weights = read_numbers(column, name, table, notation_of(column, name, table))
     if (is_bad := ~((weights == 0) | ((weights >= 1 / _MAX_WEIGHT) & (weights <= _MAX_WEIGHT)))).any():
-        complaint = "is not a weight; use 0 or a number from 1e-15 to 1e15"
-        raise bad_cells("invalid_weight", is_bad, column, name, table, complaint)
+        remedy = "use 0 or a number from 1e-15 to 1e15"
+        raise bad_cells("invalid_weight", is_bad, column, name, table, "is not a weight", remedy)
     return weights
 
 

@@ -7,12 +7,26 @@ import numpy as np
 
 from polylogit.arrays import Floats, Ints
 from polylogit.errors import InvalidInput, LimitExceeded, Notice, listing, quote
-from polylogit.table.cells import Cell, as_key, as_number, as_text, is_whole
-from polylogit.table.columns import Cells
+from polylogit.table.cells import DEFAULT_NA_VALUES, Cell, as_key, as_number, as_text, fold, is_whole
+from polylogit.table.columns import Cells, Column
 
 UNLABELLED = -1
 
 _SPELLINGS_PER_CLASS = 10
+_COULD_BE_CLASSES = ("NA", "N/A")
+_SAS_MISSING = "."
+_PAIRS = "yes/no y/n true/false t/f male/female m/f positive/negative pos/neg good/bad pass/fail dead/alive"
+_OPPOSITES = [set(pair.split("/")) for pair in _PAIRS.split()]
+
+
+def label_cells(column: Column, na_values: Sequence[str]) -> Cells:
+    """Without the markers that are surely no class. `classes_of` judges the others."""
+    return column.without([marker for marker in na_values if marker not in _doubted(na_values)]).as_cells()
+
+
+def _doubted(na_values: Sequence[str]) -> Sequence[str]:
+    """NA may be North America. A list that only keeps or extends the default markers does not say."""
+    return _COULD_BE_CLASSES if set(DEFAULT_NA_VALUES) <= set(na_values) else ()
 
 
 def count_labels(cells: Cells, max_classes: int) -> Counter[tuple[type, Cell]]:
@@ -24,14 +38,14 @@ def count_labels(cells: Cells, max_classes: int) -> Counter[tuple[type, Cell]]:
 
 
 def classes_of(
-    counts: Counter[tuple[type, Cell]], textual: bool, max_classes: int
+    counts: Counter[tuple[type, Cell]], textual: bool, na_values: Sequence[str], max_classes: int
 ) -> tuple[tuple[Cell, ...], list[Notice]]:
     """The sorted classes, each under its commonest spelling."""
     ranked = [value for _, value in sorted(counts, key=lambda key: (-counts[key], str(key[1])))]
     spellings: dict[str, dict[Cell, None]] = {}
-    for label in _typed(ranked, textual):
+    for label in _typed(_without_markers(ranked, textual, na_values), textual):
         spellings.setdefault(as_key(label), {})[label] = None
-    classes = sorted(next(iter(group)) for group in spellings.values())
+    classes = sorted((next(iter(group)) for group in spellings.values()), key=_rank)
     if len(classes) > max_classes:
         raise _too_many(max_classes)
     if not classes:
@@ -49,9 +63,34 @@ def classes_of(
     return tuple(classes), notices
 
 
+def _rank(label: Cell) -> Cell:
+    """Letter case does not count, so that Yes comes after no."""
+    return fold(label) if isinstance(label, str) else label
+
+
+def _without_markers(labels: Sequence[Cell], textual: bool, na_values: Sequence[str]) -> Sequence[Cell]:
+    markers = {_SAS_MISSING, *map(fold, _doubted(na_values))}
+    others = [label for label in labels if as_key(label) not in markers]
+    keys = set(map(as_key, others))
+    if None not in map(as_number, keys) or any(keys <= pair for pair in _OPPOSITES):
+        return others
+    found = [marker for marker in _doubted(na_values) if fold(marker) in map(as_key, labels)]
+    if found and textual:
+        kept = [marker for marker in na_values if marker not in found]
+        unused = next((marker for marker in _COULD_BE_CLASSES if marker not in found), "?")
+        stated = [marker for marker in na_values if marker != unused]
+        raise InvalidInput(
+            "ambiguous_label",
+            f"The label {listing(found)} could be a class beside {listing(others)}, or mean no label; "
+            f"set na_values to {listing(kept, len(kept))} to keep it as a class, "
+            f"or to {listing(stated, len(stated))} to leave those rows out.",
+        )
+    return labels
+
+
 def rows_by_class(counts: Counter[tuple[type, Cell]], classes: Sequence[Cell]) -> Floats:
     labels = label_indexes(Cells(np.arange(len(counts)), [value for _, value in counts]), classes)
-    return np.bincount(labels, list(counts.values())).astype(np.float64)
+    return np.bincount(labels + 1, list(counts.values()))[1:].astype(np.float64)
 
 
 def _typed(values: Sequence[Cell], textual: bool) -> Sequence[Cell]:
@@ -88,7 +127,8 @@ def _too_many(max_classes: int) -> InvalidInput:
 
 def label_indexes(cells: Cells, classes: Sequence[Cell]) -> Ints:
     """Each row's class, or UNLABELLED."""
-    index_of = {as_key(label): index for index, label in enumerate(classes)}
+    index_of = dict.fromkeys([_SAS_MISSING, *map(fold, _COULD_BE_CLASSES)], UNLABELLED)
+    index_of |= {as_key(label): index for index, label in enumerate(classes)}
     indexes = [index_of.get(as_key(value)) for value in cells.values]
     if unknown := [value for value, index in zip(cells.values, indexes, strict=True) if index is None]:
         shown = [as_text(value) for value in unknown]

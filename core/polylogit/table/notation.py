@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from polylogit.errors import quote
-
 Mark: TypeAlias = Literal[".", ","]
-_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
 def _digits(mark: str, grouping: str) -> str:
@@ -17,8 +15,8 @@ def _digits(mark: str, grouping: str) -> str:
     return rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)"
 
 
-_fits = {mark: re.compile(_digits(mark, other), re.ASCII).fullmatch for mark, other in _OTHER.items()}
-_ONLY_MARK = {mark: str.maketrans(mark, ".", other + " '") for mark, other in _OTHER.items()}
+_fits = {mark: re.compile(_digits(mark, other), re.ASCII).fullmatch for mark, other in OTHER_MARK.items()}
+_ONLY_MARK = {mark: str.maketrans(mark, ".", other + " '") for mark, other in OTHER_MARK.items()}
 
 _CODES = (
     "usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|krw|sgd|hkd|rub|try|aed|"
@@ -35,6 +33,7 @@ _AMOUNT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _is_plain = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
+_is_doubtful = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}").fullmatch
 _is_currency = re.compile(_CURRENCY, re.IGNORECASE).fullmatch
 _is_no_unit = re.compile(r"st|nd|rd|th|am|pm|xx+").fullmatch  # 1st, 3pm and 860xx are levels
 _POSTCODE = re.compile(
@@ -57,12 +56,19 @@ class Amount(NamedTuple):
 
     def value(self, mark: Mark) -> float:
         """`mark` counts only where the digits can be read either way."""
-        fitting = mark if _fits[mark](self.digits) else _OTHER[mark]
+        fitting = mark if _fits[mark](self.digits) else OTHER_MARK[mark]
         return float(f"{self.sign}{self.digits.translate(_ONLY_MARK[fitting])}e{self.exponent}")
+
+
+def doubtful_mark(digits: str) -> Mark | None:
+    """The mark in digits such as 1,200, which can be read either way."""
+    return None if not _is_doubtful(digits) else "." if "." in digits else ","
 
 
 def as_amount(text: str) -> Amount | None:
     """Such as 1,200, $4.5M, (12.5), 3-, 83.7% or 72 kg."""
+    if _is_plain(text):
+        return Amount("-" * (text[0] == "-"), text.removeprefix("-"), 0, "")
     text = text if text.isascii() else text.translate(_TYPOGRAPHY)
     if len(text) > 64 or not (found := _AMOUNT.fullmatch(text.strip())):
         return None
@@ -80,6 +86,8 @@ def as_amount(text: str) -> Amount | None:
         return None
     if currency[-1:] in ("$", "£", "¥", "₹") and "," in digits and "." not in digits and _fits["."](digits):
         digits += "."  # no one writes $1,200 for a dollar and twenty cents
+    elif exponent and _is_doubtful(digits):
+        digits += "0"  # nor groups thousands before an exponent
     name = (currency or unit).casefold().rstrip(".").replace(" ", "")
     if _is_no_unit(name):
         return None
@@ -115,32 +123,21 @@ class Marks:
             if "." not in number and "," not in number:
                 self._whole.add(len(number))
                 self._n_whole += 1
-            elif not _fits[","](number):
-                self.proofs.setdefault(".", number)
-            elif not _fits["."](number):
-                self.proofs.setdefault(",", number)
+            elif sign := doubtful_mark(number):
+                self.doubtful.setdefault(sign, []).append(number)
             else:
-                self.doubtful.setdefault("." if "." in number else ",", []).append(number)
+                self.proofs.setdefault("." if _fits["."](number) else ",", number)
 
     @property
     def shown(self) -> set[Mark]:
         """The marks that are proved. 300 and 950 beside 1.200 prove that the point groups thousands."""
         if not self.proofs and self._n_whole > 1 and max(self._whole) == 3:
             return {
-                _OTHER[sign]
+                OTHER_MARK[sign]
                 for sign, cells in self.doubtful.items()
                 if len(cells) >= 5 or any(cell.endswith("0") for cell in cells)
             }
         return set(self.proofs)
-
-    def complaint(self) -> tuple[str, str]:
-        """The digits of a cell that cannot be read, and why."""
-        if len(self.proofs) > 1:
-            return self.proofs[
-                ","
-            ], f"has another decimal mark than {quote(self.proofs['.'])}; use one throughout"
-        cell = next(iter(self.doubtful.values()))[0]
-        return cell, f"may be a fraction or thousands; write it as {cell}0 or {re.sub('[.,]', '', cell)}"
 
 
 @dataclass(frozen=True)
@@ -170,11 +167,8 @@ class Dialect:
             return self.decimal or ("." if self.separator in ("", ",") else None)
         return self.decimal or "."
 
-    def mark_for(self, sign: Mark, notation: Notation, proved: Mark | None = None) -> Mark | None:
-        """The decimal mark by which a trained model reads a doubtful cell that holds `sign`.
-
-        The other rows (`proved`) count only where the cell alone would be refused, so they never change it.
-        """
+    def settled_mark(self, sign: Mark, notation: Notation) -> Mark | None:
+        """The decimal mark by which a model reads a doubtful cell that holds `sign`, in any batch."""
         if notation.grouped or (notation.decimal == "," and (sign == "," or self.separator == ";")):
             return notation.decimal
-        return "." if sign == "." and self.separator != ";" else proved or self.decimal
+        return "." if sign == "." and self.separator != ";" else None

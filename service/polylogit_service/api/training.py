@@ -9,11 +9,12 @@ from polylogit_service.api.intake import Intake
 from polylogit_service.api.openapi import takes
 from polylogit_service.api.responses import json_response, located
 from polylogit_service.api.service import Current, Service, while_connected
-from polylogit_service.operations import models, tables, training
+from polylogit_service.operations import models, training
+from polylogit_service.operations.columns import describe_columns
 from polylogit_service.operations.replies import Reply, failure
 from polylogit_service.operations.submission import Submission
+from polylogit_service.schemas.columns import Columns, ColumnsRequest
 from polylogit_service.schemas.models import ModelReport
-from polylogit_service.schemas.rows import Columns, Rows
 from polylogit_service.schemas.training import Job, Preview, PreviewRequest, TrainRequest
 from polylogit_service.store import JobRecord
 
@@ -44,11 +45,11 @@ async def preview(request: Request, service: Current) -> Response:
 
 
 @router.post("/columns", response_model=Columns)
-@takes(Rows, {"X": [{"age": 31, "plan": "basic"}, {"age": 45, "plan": "basic"}]})
+@takes(ColumnsRequest, {"X": [{"age": 31, "plan": "basic"}, {"age": 45, "plan": "basic"}]})
 async def columns(request: Request, service: Current) -> Response:
-    """The columns that the service finds in some rows."""
+    """How training would use each column, and what is wrong with it."""
     with Intake(request, service) as intake:
-        work = service.compute(tables.columns, await intake.receive(), service.settings)
+        work = service.compute(describe_columns, await intake.receive(), service.settings)
         return json_response(await while_connected(request, work))
 
 

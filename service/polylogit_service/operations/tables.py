@@ -5,11 +5,12 @@ from functools import partial
 
 from polylogit.errors import InvalidInput, LimitExceeded, Notice
 from polylogit.model import Model
+from polylogit.options import Options
 from polylogit.table.cells import DEFAULT_NA_VALUES
 from polylogit.table.columns import Column, Table
 from polylogit.table.conversion import as_column
-from polylogit_service.operations.replies import Reply, check_size, plain
-from polylogit_service.operations.submission import SentRows, Submission
+from polylogit_service.operations.replies import check_size
+from polylogit_service.operations.submission import SentRows
 from polylogit_service.schemas import rows as schemas
 from polylogit_service.settings import Settings
 
@@ -75,18 +76,10 @@ def check_rows(model: Model, n_rows: int, settings: Settings, numbers_per_row: i
     check_size(n_rows * numbers_per_row, settings)
 
 
+def text_columns(target: str | None, options: Options) -> list[str]:
+    """The columns whose cells must keep their spelling."""
+    return [*filter(None, [target]), *options.categorical, *options.exclude]
+
+
 def labels(request: schemas.LabelledRows) -> Column | None:
     return None if request.y is None else as_column(request.y)
-
-
-def columns(submission: Submission, settings: Settings) -> Reply:
-    """Each column's name and how many values it takes, which is what one needs to pick a target."""
-    request, rows = submission.parse(schemas.Rows)
-    table, warnings = read(rows, request, settings)
-    described = []
-    for name, column in zip(table.names, table.columns, strict=True):
-        cells = column.without(DEFAULT_NA_VALUES).as_cells()
-        described.append(
-            {"name": name, "distinct": len(cells.values), "missing": int((cells.codes < 0).sum())}
-        )
-    return {"n_rows": len(table), "columns": described, "warnings": plain(warnings)}

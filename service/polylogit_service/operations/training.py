@@ -59,7 +59,7 @@ def _fit(
 ) -> tuple[Model, Table | None]:
     """The model, and the table if it was held in memory."""
     options = _options(request, rows, settings)
-    text_columns = [*filter(None, [request.target]), *options.categorical, *options.exclude]
+    text_columns = tables.text_columns(request.target, options)
 
     def trained(data: Table | Streamed[Table]) -> Model:
         y = tables.labels(request)

@@ -18,6 +18,18 @@ class NumberFeature(ReplySchema):
     low: float
     median: float
     high: float
+    unit: str | None = None
+    """The currency, percent sign or unit that its cells were written with."""
+
+
+class DateFeature(ReplySchema):
+    name: str
+    type: Literal["date"]
+    earliest: str
+    typical: str
+    latest: str
+    cycles: list[str]
+    """Those of month, weekday and hour that are inputs beside the trend."""
 
 
 class CategoryFeature(ReplySchema):
@@ -33,7 +45,7 @@ class Report(ReplySchema):
     n_rows: int
     n_unlabelled: int
     n_terms: int
-    features: list[NumberFeature | CategoryFeature]
+    features: list[NumberFeature | DateFeature | CategoryFeature]
     dropped: list[Dropped]
     options: dict[str, Any]
     """Every choice that had an effect. Sent back with the same rows, they refit the same model."""

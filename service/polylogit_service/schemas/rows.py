@@ -16,8 +16,7 @@ from pydantic import (
     WrapValidator,
 )
 
-from polylogit.errors import Notice
-from polylogit_service.schemas.base import Names, ReplySchema, RequestSchema, Value
+from polylogit_service.schemas.base import Names, RequestSchema, Value
 
 _FAST = Field(fail_fast=True)
 _NUMBERS = TypeAdapter(Annotated[list[float], _FAST], config={"strict": True}).validator
@@ -71,15 +70,3 @@ class LabelledRows(Rows):
         default=None, description="One label for each row: integers, text or booleans."
     )
     target: str | None = Field(default=None, description="The column that holds the labels.")
-
-
-class ColumnSummary(ReplySchema):
-    name: str
-    distinct: int
-    missing: int
-
-
-class Columns(ReplySchema):
-    n_rows: int
-    columns: list[ColumnSummary]
-    warnings: list[Notice]

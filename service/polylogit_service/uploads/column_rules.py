@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from polylogit.features.number import NumberFeature
+from polylogit.features.spellings import MAX_VERSIONS
 from polylogit.table.cells import fold
-from polylogit.table.notation import Dialect, Mark, Marks, Notation, as_amount, is_number, names_a_postcode
+from polylogit.table.notation import Dialect, Mark, Marks, as_amount, is_number, names_a_postcode
 from polylogit_service.uploads.heading import Heading
 from polylogit_service.uploads.hints import Hints
 
@@ -39,7 +40,7 @@ def rules_for(heading: Heading, hints: Hints) -> tuple[list[Rule], Dialect]:
     def rule(name: str, cells: Sequence[str]) -> Rule:
         feature = hints.features.get(name)
         if isinstance(feature, NumberFeature):
-            wanted = dialect.mark_for(mark, Notation())
+            wanted = dialect.settled_mark(mark, feature.notation)
             return _NUMBERS if wanted == mark else _TEXT if wanted else _WHOLE
         if feature or name in hints.text_columns or names_a_postcode(name):
             return _LEVELS
@@ -51,7 +52,11 @@ def rules_for(heading: Heading, hints: Hints) -> tuple[list[Rule], Dialect]:
         if cells and re.fullmatch("[0-9]+", "".join(cells)):
             lengths = set(map(len, cells))
             return _TEXT if has_codes(cells) else Rule("numbers", lengths.pop() if len(lengths) == 1 else 1)
-        return _NUMBERS if dialect.training_mark(_marks(cells)) == mark else _TEXT
+        return (
+            _NUMBERS
+            if dialect.training_mark(_marks(cells)) == mark and not _may_be_versions(cells)
+            else _TEXT
+        )
 
     return list(map(rule, _names(heading, hints), columns)), dialect
 
@@ -59,6 +64,12 @@ def rules_for(heading: Heading, hints: Hints) -> tuple[list[Rule], Dialect]:
 def has_codes(cells: Sequence[str]) -> bool:
     """Codes with leading zeros, and integers too long for a float, would lose something as numbers."""
     return re.search(r"\n(0\d+|-?\d{16,}) *\n", "\n".join(["", *cells, ""])) is not None
+
+
+def _may_be_versions(cells: Sequence[str]) -> bool:
+    """1.1 beside 1.10 may be two levels, which the core can only tell from the text."""
+    shortened = {cell.rstrip("0") for cell in cells if "." in cell and cell.endswith("0")}
+    return len(cells) <= MAX_VERSIONS and not shortened.isdisjoint(cells)
 
 
 def _proved_mark(columns: Sequence[Sequence[str]], heading: Heading, hints: Hints) -> Mark | None:

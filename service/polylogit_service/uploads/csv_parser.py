@@ -94,7 +94,7 @@ class CsvParser:
         return None
 
     def _may_be_thousands(self, cells: Sequence[str]) -> bool:
-        return not Marks(cell.strip("+- ") for cell in cells).proofs
+        return bool(Marks(cell.strip("+- ") for cell in cells).doubtful)
 
     def _texts(self, cells: Sequence[str], rule: Rule) -> Cells:
         texts = texts_of(cells, nothing="")

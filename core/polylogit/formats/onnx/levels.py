@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from polylogit.expression import LevelColumn
 from polylogit.formats.onnx.graph import Graph
-from polylogit.table.cells import as_text, is_whole
+from polylogit.table.cells import as_key, as_text, is_whole
 
 _SPACES = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what str.strip() removes
 _KEYS_PER_PATTERN = 500  # a pooled level may have more keys than RE2 compiles at once
@@ -21,13 +21,18 @@ _TOKEN = re.compile("|".join([*_EXPANSIONS, "."]), re.DOTALL)
 def level_codes(graph: Graph, column: LevelColumn) -> str:
     """Each cell's code, as a double."""
     keys_by_code: dict[int, list[str]] = {}
+    exact = {key: code for key, code in column.codes.items() if as_key(key) != key}
     for key, code in column.codes.items():
-        keys_by_code.setdefault(code, []).append(key)
+        if key not in exact:
+            keys_by_code.setdefault(code, []).append(key)
     codes = graph.constant(float(column.fallback))
     for code, keys in keys_by_code.items():
         for start in range(0, len(keys), _KEYS_PER_PATTERN):
             pattern = _pattern(keys[start : start + _KEYS_PER_PATTERN])
             codes = graph("Where", graph("RegexFullMatch", column.name, pattern=pattern), float(code), codes)
+    for spelling, code in exact.items():
+        pattern = f"{_SPACES}{''.join(map(_token, spelling))}{_SPACES}"
+        codes = graph("Where", graph("RegexFullMatch", column.name, pattern=pattern), float(code), codes)
     return codes
 
 

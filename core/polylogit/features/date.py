@@ -1,0 +1,152 @@
+"""A column of dates or times. It reads as days since 1970, and gives a trend and the calendar's cycles."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from polylogit.arrays import Floats
+from polylogit.errors import Notice
+from polylogit.expression import Expression, NumberColumn
+from polylogit.features.cycles import helpful_cycles
+from polylogit.features.feature import Dropped, Feature, RawColumn
+from polylogit.features.numeric import NumberSummary, NumericFeature, NumericRole
+from polylogit.features.probing import FEW_VALUES, probe
+from polylogit.options import Options
+from polylogit.table.cells import NOT_A_VALUE, Cell, as_key, as_text, fold
+from polylogit.table.columns import Cells, Column, Dates, Numbers, Table
+from polylogit.table.dates import Order, Readings, iso_dates, read_dates
+from polylogit.table.faults import BadCells, bad_cells
+from polylogit.transforms.calendar import CYCLES, Cycle
+from polylogit.transforms.transform import Transform
+from polylogit.transforms.trend import Trend
+
+_names_a_date = re.compile(r"date|day|datum|fecha|dob|birth|(^|[ ._-])(dt|on|at)$").search
+_AS_ISO = "write it as year-month-day, like 2024-03-05"
+_OUT_OF_ORDER = {
+    None: "could have its day or its month first",
+    "day_first": "does not have its day first, as the column does",
+    "month_first": "does not have its month first, as the column does",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DateFeature(NumericFeature):
+    """`order` is how training wrote dates such as 3/5/24. A slot of `cycles` with a share has an input."""
+
+    order: Order | None
+    cycles: Mapping[Cycle, tuple[float, ...]]
+    type: Literal["date"] = "date"
+
+    def read(self, column: Column, table: Table) -> Floats:
+        return _read_days(column, self.name, table, self.order)
+
+    def check(self, values: Floats, column: Column, table: Table) -> Iterator[Notice]:
+        for notice in super().check(values, column, table):
+            held = notice.message.replace(
+                "the prediction is an extrapolation", "its trend stops at that range"
+            )
+            yield replace(notice, message=held)
+
+    def expression(self, na_values: Sequence[str]) -> Expression:
+        return NumberColumn(self.name, ())
+
+    def inputs(self, index: int) -> list[Transform]:
+        straight, *missing = super().inputs(index)
+        trend = Trend(
+            feature=index, offset=straight.offset, scale=straight.scale, low=self.low, high=self.high
+        )
+        slots = [
+            CYCLES[cycle].standardised(share, feature=index, slot=slot)
+            for cycle, shares in self.cycles.items()
+            for slot, share in enumerate(shares)
+            if share
+        ]
+        return [trend, *slots, *missing]
+
+    def spell(self, value: float) -> str:
+        return iso_dates(np.array([value]))[0]
+
+    def describe(self) -> dict[str, Any]:
+        dates = {"earliest": self.spell(self.low), "typical": self.typical, "latest": self.spell(self.high)}
+        return dates | {"cycles": list(self.cycles)}
+
+    @property
+    def typical(self) -> Cell | None:
+        return self.spell(self.median)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DateRole(NumericRole):
+    order: Order | None
+    cycles: Mapping[Cycle, tuple[float, ...]]
+
+    precedence = 20
+
+    @classmethod
+    def recognise(cls, raw: RawColumn) -> Self | Dropped | None:
+        column, name = raw.column, raw.name
+        if not (isinstance(column, Dates) or _spells_dates(column, name)):
+            return None
+        order = None if isinstance(column, Dates) else _readings(column.as_cells()).order
+        try:
+            days = _read_days(column, name, raw.table, order)
+        except BadCells as error:  # the other columns may well make a model without this one
+            return Dropped(name, f"dates that cannot be read. {error.message}")
+        return cls(index=raw.index, name=name, order=order, cycles=helpful_cycles(days, raw.labels))
+
+    def typed(self, column: Column, table: Table) -> Numbers:
+        return Numbers(_read_days(column, self.name, table, self.order))
+
+    def feature(
+        self, summary: NumberSummary, sampled: Numbers, class_rows: Floats, options: Options
+    ) -> Feature | Dropped:
+        cycles = dict(self.cycles)
+        if options.penalty == "none":  # the first slot of each cycle is its reference
+            for cycle, shares in self.cycles.items():
+                first = int(np.flatnonzero(shares)[0])
+                cycles[cycle] = (0.0,) * (first + 1) + shares[first + 1 :]
+        return NumericRole.feature(replace(self, cycles=cycles), summary, sampled, class_rows, options)
+
+    def build(self, **statistics: Any) -> DateFeature:
+        return DateFeature(order=self.order, cycles=self.cycles, **statistics)
+
+
+def _spells_dates(column: Column, name: str) -> bool:
+    if isinstance(column, Numbers) and not 19e6 < np.fmin.reduce(column.values) < 21e6:
+        return False
+    cells = column.as_cells()
+    texts = [as_text(cell) for cell in probe(cells) if as_key(cell) not in NOT_A_VALUE]
+    is_date = read_dates(texts).is_date
+    if is_date.sum() <= 0.9 * len(texts):
+        return False
+    if all(map(str.isdigit, texts)):  # such as 20240305, which could also be a serial number
+        is_varied = len(texts) > FEW_VALUES and len({text[4:6] for text in texts}) > 2 and is_date.all()
+        return bool(is_varied or _names_a_date(fold(name)))
+    # A few values that keep recurring, such as 1.2.10 or 1:20, are more likely versions, ratios or slots.
+    recurs = len(cells.values) <= min(FEW_VALUES, len(cells) / 2)
+    return not recurs or all(re.search(r"\d{4}", text) for text in texts)
+
+
+def _readings(cells: Cells) -> Readings:
+    return read_dates([cell if isinstance(cell, str) else as_text(cell) for cell in cells.values])
+
+
+def _read_days(column: Column, name: str, table: Table, order: Order | None) -> Floats:
+    """Without an `order`, other rows may settle a cell that alone is refused."""
+    if isinstance(column, Dates):
+        return column.values
+    cells = column.as_cells()
+    readings = _readings(cells)
+    order = order or readings.order
+    days = readings.by(order)
+    blank = np.flatnonzero(np.isnan(days)).tolist()
+    if unread := [index for index in blank if as_key(cells.values[index]) not in NOT_A_VALUE]:
+        is_bad = np.isin(cells.codes, unread)
+        if not readings.is_date[cells.codes[is_bad.argmax()]]:
+            raise bad_cells("not_a_date", is_bad, cells, name, table, "is not a date", _AS_ISO)
+        raise bad_cells("ambiguous_date", is_bad, cells, name, table, _OUT_OF_ORDER[order], _AS_ISO)
+    values: Floats = np.append(days, np.nan)[cells.codes]
+    return values

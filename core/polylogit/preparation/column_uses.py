@@ -1,0 +1,80 @@
+"""How training would use each column of a table, found by its own steps but with nothing fitted."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from polylogit.errors import InvalidInput, Place
+from polylogit.features.feature import Dropped, Role
+from polylogit.features.recognition import infer_roles
+from polylogit.limits import Limits
+from polylogit.options import Options
+from polylogit.preparation.pipeline import label_rows
+from polylogit.table.blocks import InMemory
+from polylogit.table.columns import Column, Table
+from polylogit.table.faults import refusal
+from polylogit.table.labelled import Examples
+
+
+@dataclass(frozen=True)
+class ColumnProblem:
+    code: str
+    message: str
+    places: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    """A column that is `refused` would stop training. Any other's `problem` is a warning."""
+
+    use: Literal["feature", "target", "weight", "group", "dropped", "refused"]
+    type: str | None = None
+    reason: str | None = None
+    problem: ColumnProblem | None = None
+
+
+def column_uses(
+    table: Table, y: Column | None, target: str | None, options: Options, limits: Limits
+) -> list[ColumnUse]:
+    """With no labels, or unusable ones, the other columns are judged as if all rows had one class."""
+    uses = {table.find([name], f"the {use}")[0]: ColumnUse(use) for use, name in _reserved(target, options)}
+    examples = Examples(table, np.zeros(len(table), np.intp), np.ones(len(table)))
+    if y is not None or target is not None:
+        try:
+            labelled = label_rows(InMemory(table), y, target, options, limits)
+            examples = labelled.survey
+        except InvalidInput as error:
+            if target is None or error.places:  # the fault is not in a column of labels
+                raise
+            uses[table.find([target], "")[0]] = _refused(error)
+    found = infer_roles(examples, options, list(uses))
+    uses |= {index: ColumnUse("dropped", reason=each.reason) for index, each in found.dropped.items()}
+    uses |= {index: _refused(refusal([fault], options.na_values)) for index, fault in found.faults.items()}
+    for role in found.roles:
+        uses[role.index] = _summarised(role, examples, options)
+        if (notice := found.warnings.get(role.index)) and uses[role.index].use == "feature":
+            uses[role.index] = replace(uses[role.index], problem=ColumnProblem(notice.code, notice.message))
+    unlisted = ColumnUse("dropped", reason="not listed in features")
+    return [uses.get(index, unlisted) for index in range(len(table.columns))]
+
+
+def _reserved(target: str | None, options: Options) -> list[tuple[Literal["target", "weight"], str]]:
+    named: dict[Literal["target", "weight"], object] = {"target": target, "weight": options.sample_weight}
+    return [(use, name) for use, name in named.items() if isinstance(name, str)]
+
+
+def _summarised(role: Role, examples: Examples, options: Options) -> ColumnUse:
+    class_rows = np.bincount(examples.labels).astype(np.float64)
+    typed = role.typed(examples.table.columns[role.index].without(options.na_values), examples.table)
+    try:
+        outcome = role.feature(role.summarise(typed, examples, len(class_rows)), typed, class_rows, options)
+    except InvalidInput as error:
+        return _refused(error)
+    if isinstance(outcome, Dropped):
+        return ColumnUse("dropped", reason=outcome.reason)
+    return ColumnUse("feature", outcome.type)
+
+
+def _refused(error: InvalidInput) -> ColumnUse:
+    return ColumnUse("refused", problem=ColumnProblem(error.code, error.message, error.places))
