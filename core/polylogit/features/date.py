@@ -1,7 +1,7 @@
 """A column of dates or times. It reads as days since 1970, and gives a trend and the calendar's cycles."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -19,6 +19,7 @@ from polylogit.table.cells import NOT_A_VALUE, Cell, as_key, as_text, fold
 from polylogit.table.columns import Cells, Column, Dates, Numbers, Table
 from polylogit.table.dates import Order, Readings, iso_dates, read_dates
 from polylogit.table.faults import BadCells, bad_cells
+from polylogit.table.row_lists import NotPlain
 from polylogit.transforms.calendar import CYCLES, Cycle
 from polylogit.transforms.transform import Transform
 from polylogit.transforms.trend import Trend
@@ -42,6 +43,14 @@ class DateFeature(NumericFeature):
 
     def read(self, column: Column, table: Table) -> Floats:
         return _read_days(column, self.name, table, self.order)
+
+    def read_plain(self, cells: list[Any], markers: Container[str]) -> list[float]:
+        texts = [cell if type(cell) is str else "" for cell in cells]
+        days: list[float] = read_dates(texts).by(self.order).tolist()
+        for cell, day in zip(cells, days, strict=True):
+            if (day != day) != (cell is None or as_key(cell) in markers):
+                raise NotPlain
+        return days
 
     def check(self, values: Floats, column: Column, table: Table) -> Iterator[Notice]:
         for notice in super().check(values, column, table):

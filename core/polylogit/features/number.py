@@ -1,7 +1,7 @@
 """A column of numbers, which may be written as amounts, percentages or measurements."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -14,9 +14,10 @@ from polylogit.features.numeric import NumericFeature, NumericRole
 from polylogit.features.probing import FEW_VALUES
 from polylogit.features.spellings import MAX_VERSIONS, told_apart
 from polylogit.table.amounts import Amounts, notation_of, read_numbers
-from polylogit.table.cells import fold, marker_numbers
+from polylogit.table.cells import as_key, fold, marker_numbers
 from polylogit.table.columns import Cells, Column, Numbers, Table
-from polylogit.table.notation import Amount, Notation, names_a_postcode
+from polylogit.table.notation import Amount, Notation, is_plain_number, names_a_postcode
+from polylogit.table.row_lists import NotPlain
 
 _MAX_UNITS = 4  # more words than this after numbers are streets or names
 _MAX_STEPS = 100  # of a scale such as <1, 1, 2, ... 20, >20
@@ -32,6 +33,19 @@ class NumberFeature(NumericFeature):
 
     def read(self, column: Column, table: Table) -> Floats:
         return read_numbers(column, self.name, table, self.notation, (self.low, self.high))
+
+    def read_plain(self, cells: list[Any], markers: Container[str]) -> Iterator[float | None]:
+        for cell in cells:
+            if type(cell) is bool:
+                raise NotPlain
+            if type(cell) is not str:
+                yield cell
+            elif self.notation.decimal == "." and is_plain_number(cell):
+                yield float(cell)
+            elif as_key(cell) in markers:
+                yield None
+            else:
+                raise NotPlain
 
     def expression(self, na_values: Sequence[str]) -> Expression:
         return NumberColumn(self.name, marker_numbers(na_values))

@@ -1,7 +1,7 @@
 """What the kinds of column that are read as numbers share."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Numbers, Table
 from polylogit.table.faults import row_list
 from polylogit.table.labelled import Examples
+from polylogit.table.row_lists import NotPlain
 from polylogit.transforms.affine import Affine
 from polylogit.transforms.indicator import IsMissing
 from polylogit.transforms.transform import Transform
@@ -41,6 +42,13 @@ class NumericFeature(Feature):
     def widened(self, share: float = 0.5) -> tuple[float, float]:
         """The training range and a share of it on each side. Past the default, a value is far outside."""
         return self.low - share * self.span, self.high + share * self.span
+
+    def read_plain(self, cells: list[Any], markers: Container[str]) -> Iterable[float | None]:
+        """What `read` gives, where it is the same whatever other rows hold. Otherwise raises NotPlain.
+
+        `markers` are the keys of missing cells. A kind may leave this short cut out.
+        """
+        raise NotPlain
 
     def check(self, values: Floats, column: Column, table: Table) -> Iterator[Notice]:
         low, high = self.widened()

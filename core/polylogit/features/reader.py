@@ -1,23 +1,28 @@
 """New rows read by a trained model's schema, with warnings for what the model has never seen."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-import numpy as np
-
-from polylogit.arrays import Floats, chunks
+from polylogit.arrays import Floats
 from polylogit.errors import InvalidInput, Notice, listing, quote
 from polylogit.features.feature import Feature, Layout
-from polylogit.features.number import NumberFeature
 from polylogit.features.numeric import NumericFeature
-from polylogit.table.cells import marker_numbers
+from polylogit.features.plain import Picker, PlainReader
 from polylogit.table.columns import Matrix, Table
 from polylogit.table.faults import BadCells, refusal
+from polylogit.table.row_lists import NotPlain, RowLists
 from polylogit.table.values import Values
 
 _MAX_NOTICES = 10
-_NO_LEVELS = np.empty((0, 0), np.int32)
+_MAX_ARRANGEMENTS = 4
+
+
+class _Arrangement(NamedTuple):
+    places: list[int] | None  # of the features among a table's columns; None if they are all, in order
+    pickers: list[Picker]
 
 
 @dataclass(eq=False, slots=True)
@@ -38,8 +43,8 @@ class Reader:
     reach: tuple[Floats, Floats]
 
     def read(self, table: Table) -> Reading:
-        if isinstance(table.columns, Matrix) and self._is_ready(table.columns.values, table.header):
-            return Reading(Values(table.columns.values.T, _NO_LEVELS, True), [])
+        with suppress(NotPlain):
+            return Reading(self._read_plain(table), [])
         warnings: list[Notice] = []
         numbers, levels = [], []
         faults = []
@@ -62,26 +67,34 @@ class Reader:
             values.numbers.clip(*self.reach, out=values.numbers)
         return Reading(values, _brief(warnings))
 
-    def _is_ready(self, matrix: Floats, header: Sequence[str] | None) -> bool:
-        """Whether the matrix holds the features in order, with nothing to fill in, refuse or warn of."""
-        if self._usual_range is None or matrix.shape[1] != len(self._names):
-            return False
-        if not (len(self._layouts[len(self._names)]) == 1 if header is None else list(header) == self._names):
-            return False
-        low, high = self._usual_range
-        for rows in chunks(*matrix.shape):
-            part = np.ascontiguousarray(matrix[rows].T)  # numpy is slow over short last axes
-            if np.count_nonzero((part >= low) & (part <= high)) < part.size:
-                return False
-        return True
+    def _read_plain(self, table: Table) -> Values:
+        columns = table.columns
+        if type(columns) is RowLists:
+            return self._plain.read_rows(columns.rows, self._arrangement(table).pickers)
+        if type(columns) is Matrix:
+            places = self._arrangement(table).places
+            return self._plain.read_matrix(columns.values if places is None else columns.values[:, places])
+        raise NotPlain
+
+    def _arrangement(self, table: Table) -> _Arrangement:
+        """Callers keep sending the same columns, so the last few matches are remembered."""
+        key = len(table.columns) if table.header is None else tuple(table.header)
+        if (found := self._arrangements.get(key)) is None:
+            places = list(self._match(table))
+            in_order = places == list(range(len(table.columns)))
+            found = _Arrangement(None if in_order else places, self._plain.pickers(places))
+            if len(self._arrangements) >= _MAX_ARRANGEMENTS:
+                self._arrangements.clear()
+            self._arrangements[key] = found
+        return found
 
     @cached_property
-    def _usual_range(self) -> tuple[Floats, Floats] | None:
-        ranges = [feature.widened() for feature in self.features if isinstance(feature, NumberFeature)]
-        if len(ranges) < len(self.features) or marker_numbers(self.layout.na_values):
-            return None
-        low, high = np.array(ranges).T
-        return low[:, None], high[:, None]
+    def _arrangements(self) -> dict[int | tuple[str, ...], _Arrangement]:
+        return {}
+
+    @cached_property
+    def _plain(self) -> PlainReader:
+        return PlainReader(self.features, self.layout.na_values)
 
     @cached_property
     def _names(self) -> list[str]:

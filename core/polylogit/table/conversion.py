@@ -1,10 +1,12 @@
 """Tables from what Python programs hold: arrays, data frames, lists of lists and lists of dicts."""
 
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
+from operator import countOf
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +18,11 @@ from polylogit.table import frames
 from polylogit.table.cells import NESTED, Cell, fold
 from polylogit.table.columns import Cells, Column, Dates, Matrix, Numbers, Table, cells_of, texts_of
 from polylogit.table.dates import as_days
+from polylogit.table.row_lists import RowLists
 
+_ROW_TYPES = {list, tuple, np.ndarray}
+_FEW_ROWS = 32
+_FEW_CELLS = 100_000  # more would take much memory as Python objects
 _NUMBER_TYPES = {float, int, type(None)}
 _TEXT_TYPES = {str, type(None)}
 _PLAIN_TYPES = {*_NUMBER_TYPES, str, bool}
@@ -157,10 +163,10 @@ def _from_array(array: np.ndarray[Any, Any], names: Sequence[str] | None) -> Tab
 
 
 def _from_lists(rows: Sequence[Any], names: Sequence[str] | None, nested: bool) -> Table:
-    if not set(map(type, rows)) <= {list, tuple, np.ndarray}:
+    if not _ROW_TYPES.issuperset(map(type, rows)):
         raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
     width = len(rows[0])
-    if len(set(map(len, rows))) > 1:
+    if countOf(map(len, rows), width) < len(rows):
         index = next(index for index, row in enumerate(rows) if len(row) != width)
         raise InvalidInput(
             "ragged_rows",
@@ -168,20 +174,39 @@ def _from_lists(rows: Sequence[Any], names: Sequence[str] | None, nested: bool) 
             "give every row the same number, with null for a missing value.",
         )
     _check_names(names, width)
-    if set(map(type, chain.from_iterable(rows))) == {float}:
-        values = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
-        return Table(Matrix(values.reshape(-1, width)), names, range(len(rows)))
-    return Table([as_column(column, nested) for column in zip(*rows, strict=True)], names, range(len(rows)))
+    return Table(_columns_of(rows, nested), names, range(len(rows)))
 
 
 def _from_objects(rows: Sequence[Any], nested: bool) -> Table:
-    if not all(isinstance(row, Mapping) for row in rows):
+    if countOf(map(type, rows), dict) < len(rows) and not all(isinstance(row, Mapping) for row in rows):
         raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
-    keys = rows[0].keys()
-    if any(row.keys() != keys for row in rows):
+    keys = list(rows[0])
+    if countOf(map(list, rows), keys) == len(rows):
+        lists = [list(row.values()) for row in rows]
+    elif all(row.keys() == rows[0].keys() for row in rows):
+        lists = [[row[key] for key in keys] for row in rows]
+    else:
         return _from_uneven_objects(rows, nested)
-    columns = [as_column([row[key] for row in rows], nested) for key in keys]
-    return Table(columns, [str(key) for key in keys], range(len(rows)))
+    return Table(_columns_of(lists, nested), list(map(str, keys)), range(len(rows)))
+
+
+def _columns_of(rows: Sequence[Any], nested: bool) -> Sequence[Column]:
+    """Rows of one width, in the form that is quickest to read at their size."""
+    cells = list(chain.from_iterable(rows))
+    types = set(map(type, cells))
+    if cells and types <= {float, int} and len(rows) > _FEW_ROWS:
+        with suppress(struct.error):  # packing is three times as fast as np.array
+            packed = bytearray(struct.Struct(f"{len(cells)}d").pack(*cells))
+            matrix = np.ndarray((len(rows), len(rows[0])), buffer=packed)
+            if int not in types or _are_exact(matrix):
+                return Matrix(matrix)
+    if 0 < len(cells) <= _FEW_CELLS and types <= _PLAIN_TYPES:
+        return RowLists(rows, _plain_columns)
+    return [as_column(column, nested) for column in zip(*rows, strict=True)]
+
+
+def _plain_columns(by_column: Iterable[Sequence[Any]]) -> list[Column]:
+    return list(map(as_column, by_column))
 
 
 def _from_uneven_objects(rows: Sequence[Mapping[Any, Any]], nested: bool) -> Table:

@@ -32,7 +32,7 @@ _AMOUNT = re.compile(
     (?:\ ?(?P<unit>%|{_CURRENCY}|°\ ?[cf]?|{_WORD}(?:/{_WORD})?\.?))?(?P<late>[-)]?)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_is_plain = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
+is_plain_number = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
 _is_doubtful = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}").fullmatch
 _is_currency = re.compile(_CURRENCY, re.IGNORECASE).fullmatch
 _is_no_unit = re.compile(r"st|nd|rd|th|am|pm|xx+").fullmatch  # 1st, 3pm and 860xx are levels
@@ -67,7 +67,7 @@ def doubtful_mark(digits: str) -> Mark | None:
 
 def as_amount(text: str) -> Amount | None:
     """Such as 1,200, $4.5M, (12.5), 3-, 83.7% or 72 kg."""
-    if _is_plain(text):
+    if is_plain_number(text):
         return Amount("-" * (text[0] == "-"), text.removeprefix("-"), 0, "")
     text = text if text.isascii() else text.translate(_TYPOGRAPHY)
     if len(text) > 64 or not (found := _AMOUNT.fullmatch(text.strip())):
@@ -97,7 +97,7 @@ def as_amount(text: str) -> Amount | None:
 
 def is_number(text: str) -> bool:
     """Whether the text is a number with no word beside it, unlike a column's name such as 30 days."""
-    if _is_plain(text):
+    if is_plain_number(text):
         return True
     return (amount := as_amount(text)) is not None and not amount.unit.isalpha()
 

@@ -1,11 +1,14 @@
 """Routes that use a model."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fastapi import APIRouter, Request, Response
 
+from polylogit.model import Model
 from polylogit.table.columns import Table
+from polylogit_service.api.batching import can_join
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.examples import LABELLED, MODEL, NEW_ROWS
 from polylogit_service.api.intake import Intake
@@ -13,12 +16,13 @@ from polylogit_service.api.openapi import takes
 from polylogit_service.api.responses import respond
 from polylogit_service.api.service import Service, while_connected
 from polylogit_service.jobs import large_body
-from polylogit_service.operations import boundary, prediction
+from polylogit_service.operations import boundary, prediction, tables
 from polylogit_service.operations.calls import Operation, answer
 from polylogit_service.operations.submission import Submission
 from polylogit_service.schemas import prediction as schemas
 from polylogit_service.schemas.base import ModelRequest
 from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, ModelBoundary
+from polylogit_service.schemas.rows import Rows
 
 _FORMATS = {"json": "application/json", "png": "image/png", "svg": "image/svg+xml"}
 _PICTURES: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}, "image/svg+xml": {}}}}
@@ -31,14 +35,14 @@ router = APIRouter(tags=["Using a model"], route_class=DirectRoute)
 @takes(schemas.RowsRequest, NEW_ROWS)
 async def predict_proba(request: Request) -> Response:
     """Each row's probability of each class."""
-    return await _use(request, schemas.RowsRequest, prediction.predict_proba, may_be_quick=True)
+    return await _use(request, schemas.RowsRequest, prediction.predict_proba, prediction.is_quick)
 
 
 @router.post("/predict", response_model=schemas.Predictions)
 @takes(schemas.PredictRequest, NEW_ROWS)
 async def predict(request: Request) -> Response:
     """Each row's label."""
-    return await _use(request, schemas.PredictRequest, prediction.predict, may_be_quick=True)
+    return await _use(request, schemas.PredictRequest, prediction.predict, prediction.is_quick)
 
 
 @router.post("/score", response_model=schemas.Score)
@@ -52,7 +56,7 @@ async def score(request: Request) -> Response:
 @takes(schemas.RowsRequest, NEW_ROWS)
 async def explain(request: Request) -> Response:
     """What each input column adds to each row's score."""
-    return await _use(request, schemas.RowsRequest, prediction.explain)
+    return await _use(request, schemas.RowsRequest, prediction.explain, prediction.is_quick_to_explain)
 
 
 @router.get("/boundary", response_model=ModelBoundary, responses=_PICTURES)
@@ -70,8 +74,12 @@ async def draw_boundary(request: Request) -> Response:
 
 
 async def _use(
-    request: Request, schema: type[ModelRequest], operation: Operation, may_be_quick: bool = False
+    request: Request,
+    schema: type[ModelRequest],
+    operation: Operation,
+    is_quick: Callable[[Model, int], bool] | None = None,
 ) -> Response:
+    """An operation that answers row by row has `is_quick`, which tells if it may run in the event loop."""
     service: Service = request.app.state.service
     with Intake(request, service) as intake:
         submission = await intake.receive()
@@ -81,11 +89,18 @@ async def _use(
             )
         options, rows = submission.parse(schema)
         stored = await service.find(options.model_id)
-        call = (operation, stored, rows, options, service.settings)
-        if may_be_quick and isinstance(rows, Table) and prediction.is_quick(stored.model, len(rows)):
-            body = answer(*call)
-        else:
+        model, settings = stored.model, service.settings
+        is_here = is_quick and (n_rows := tables.most_rows(rows)) is not None and is_quick(model, n_rows)
+        if is_here and not isinstance(rows, Table):
+            table, warnings = tables.read_for(model, rows, cast(Rows, options), settings)
+            rows = rows if warnings else table  # a file with warnings is read again, to give them
+        call = (operation, stored, rows, options, settings)
+        if not is_here:
             body = await while_connected(request, service.compute(answer, *call))
+        elif isinstance(rows, Table) and can_join(rows):
+            body = await service.batches.answer(operation, stored, rows, options)
+        else:
+            body = answer(*call)
     return respond(body, _FORMATS[vars(options).get("format", "json")])
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
+from polylogit_service.api.batching import Batches
 from polylogit_service.api.readiness import Readiness
 from polylogit_service.api.traffic import Traffic
 from polylogit_service.jobs import Jobs, Pool
@@ -25,6 +26,7 @@ class Service:
         self.jobs = jobs
         self.serving = serving  # apart from the pool of `jobs`, so that a plot never waits for a fit
         self.traffic = traffic
+        self.batches = Batches(settings)
         self.uploads = asyncio.Semaphore(settings.max_uploads)
         self.readiness = Readiness(store)
 

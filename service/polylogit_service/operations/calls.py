@@ -1,9 +1,11 @@
 """Operations in the shape that can be sent to a worker process."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from itertools import accumulate, pairwise
+from typing import Any, TypeAlias, TypeVar, cast
 
 from polylogit.model import Model
+from polylogit.table.columns import Table
 from polylogit_service.operations.replies import Reply, encode
 from polylogit_service.operations.submission import SentRows
 from polylogit_service.settings import Settings
@@ -12,6 +14,8 @@ from polylogit_service.store import StoredModel
 Result = TypeVar("Result")
 Operation: TypeAlias = Callable[[Model, SentRows, Any, Settings], Reply | bytes]
 
+_SAME_FOR_ALL_ROWS = {"model_id", "classes", "warnings"}
+
 
 def answer(
     operation: Operation, stored: StoredModel, rows: SentRows, request: Any, settings: Settings
@@ -19,6 +23,20 @@ def answer(
     """The finished reply, since encoding a large one is as much work as computing it."""
     reply = operation(stored.model, rows, request, settings)
     return reply if isinstance(reply, bytes) else encode({"model_id": stored.model_id, **reply})
+
+
+def answer_in_parts(
+    operation: Operation, stored: StoredModel, rows: Table, request: Any, settings: Settings, sizes: list[int]
+) -> list[bytes]:
+    """A finished reply for each run of rows, of these sizes."""
+    whole = {"model_id": stored.model_id, **cast(Reply, operation(stored.model, rows, request, settings))}
+    by_row = [(name, whole[name]) for name in whole.keys() - _SAME_FOR_ALL_ROWS]
+    bodies = []
+    for start, stop in pairwise(accumulate(sizes, initial=0)):
+        for name, entries in by_row:
+            whole[name] = entries[start:stop]
+        bodies.append(encode(whole))
+    return bodies
 
 
 def without_progress(function: Callable[..., Result], *arguments: Any, progress: object) -> Result:

@@ -8,17 +8,24 @@ from polylogit.model import Model
 from polylogit.results import explanation, metrics
 from polylogit.table.cells import Cell
 from polylogit_service.operations import tables
-from polylogit_service.operations.replies import Reply, joined, plain
+from polylogit_service.operations.replies import Reply, in_blocks, plain
 from polylogit_service.operations.submission import SentRows
 from polylogit_service.schemas.prediction import PredictRequest, RowsRequest, ScoreRequest
 from polylogit_service.settings import Settings
 
 _QUICK_PRODUCTS = 4_000_000
+_QUICK_CONTRIBUTIONS = 20_000
 
 
 def is_quick(model: Model, n_rows: int) -> bool:
     """Whether predicting takes a few milliseconds at most, about what handing it to a process would."""
     return n_rows * model.theta.size <= _QUICK_PRODUCTS
+
+
+def is_quick_to_explain(model: Model, n_rows: int) -> bool:
+    """Every term is built for this, and each contribution becomes a Python object."""
+    n_contributions = n_rows * len(model.theta) * len(model.features)
+    return n_contributions <= _QUICK_CONTRIBUTIONS and is_quick(model, 100 + 4 * n_rows)
 
 
 def predict_proba(model: Model, rows: SentRows, request: RowsRequest, settings: Settings) -> Reply:
@@ -62,7 +69,7 @@ def explain(model: Model, rows: SentRows, request: RowsRequest, settings: Settin
     return {
         "classes": found.classes,
         "base": np.tile(found.base, (len(table), 1)),
-        "contributions": joined(named(found.contributions[block]) for block in chunks(len(table), width)),
+        "contributions": in_blocks(named, found.contributions, width),
         "warnings": plain(warnings + reading.warnings),
     }
 

@@ -1,12 +1,13 @@
 """Replies as plain values and as JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from io import BytesIO
 from typing import Any, TypeAlias
 
 import orjson
 
+from polylogit.arrays import chunks
 from polylogit.errors import LimitExceeded, PolylogitError
 from polylogit_service.schemas.base import wire_name
 from polylogit_service.settings import Settings
@@ -36,12 +37,15 @@ def encode(reply: Any) -> bytes:
         return orjson.dumps(_with_integers_spelt(reply), _listed, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def joined(blocks: Iterable[list[Any]]) -> orjson.Fragment:
-    """One long list, encoded a block at a time: as Python objects it would take several times the memory."""
+def in_blocks(as_list: Callable[[Any], list[Any]], rows: Any, width: int) -> list[Any] | orjson.Fragment:
+    """`as_list(rows)`, encoded a block at a time if it is long, since Python objects take far more memory."""
+    blocks = chunks(len(rows), width)
+    if len(blocks) <= 1:
+        return as_list(rows)
     text = BytesIO()
     for block in blocks:
-        text.writelines([b"," if text.tell() else b"[", memoryview(encode(block))[1:-1]])
-    text.write(b"]" if text.tell() else b"[]")
+        text.writelines([b"," if text.tell() else b"[", memoryview(encode(as_list(rows[block])))[1:-1]])
+    text.write(b"]")
     return orjson.Fragment(text.getvalue())
 
 

@@ -47,7 +47,7 @@ class Submission:
         return isinstance(self.body, bytes) and len(self.body) <= size
 
     def parse(self, schema: type[Schema]) -> tuple[Schema, SentRows]:
-        """The request, with its `X` taken out, and its rows."""
+        """The request, with its `X` and `columns` taken out, and its rows."""
         body = self.body if isinstance(self.body, bytes) else self.body.read_bytes()
         given = _decode(body) if body else {}
         if self.parameters:
@@ -55,18 +55,21 @@ class Submission:
                 if name in given:
                     raise parameters.given_twice(name)
                 given[name] = value
+        sent = given.pop("X") if "X" in given and "X" in schema.__pydantic_fields__ else None
         request = _validate(given, schema)
-        return request, self._take_rows(vars(request))
-
-    def _take_rows(self, fields: dict[str, Any]) -> SentRows:
-        if fields.get("X") is None:
+        fields = vars(request)
+        if sent is None:
             if fields.get("columns") is not None:
                 raise without_effect("columns", "without X")
-            return self.file
+            return request, self.file
         if fields["header"] is not None:
             raise without_effect("header", "on rows in JSON")
-        rows, fields["X"] = fields["X"], None
-        return as_table(rows, fields["columns"])
+        columns, fields["columns"] = fields["columns"], None
+        try:
+            return request, as_table(sent if isinstance(sent, list) else None, columns)
+        except InvalidInput:
+            _validate({**given, "X": sent}, schema)  # too slow for every request, but it places a bad cell
+            raise
 
 
 def _decode(body: bytes) -> dict[str, Any]:

@@ -8,11 +8,21 @@ from typing import Literal
 from polylogit.model import Model
 from polylogit.table.cells import DEFAULT_NA_VALUES
 from polylogit_service.uploads.allowance import Allowance
+from polylogit_service.uploads.csv_parser import LONG_CELLS
 from polylogit_service.uploads.formats import MEDIA_TYPES, Upload, is_plain_text, read_source
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.source import HeldFile, LocalFile
 
-__all__ = ["MEDIA_TYPES", "Upload", "is_plain_text", "read_file"]
+__all__ = ["MEDIA_TYPES", "Upload", "is_quick_to_read", "read_file"]
+
+_QUICK_BYTES = 2**17
+
+
+def is_quick_to_read(content: bytes) -> bool:
+    """Whether the file is text that is too short to need DuckDB."""
+    if len(content) > _QUICK_BYTES or not is_plain_text(content):
+        return False
+    return len(content) < LONG_CELLS or sum(map(content.count, b",;|\t\n\r")) < LONG_CELLS
 
 
 def read_file(

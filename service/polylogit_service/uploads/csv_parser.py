@@ -6,7 +6,7 @@ Python's csv module reads any piece. DuckDB is a short cut, three times as fast,
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
@@ -17,6 +17,7 @@ from polylogit.arrays import Floats
 from polylogit.table.cells import fold
 from polylogit.table.columns import Cells, Column, Numbers, Table, texts_of
 from polylogit.table.notation import Dialect, Marks
+from polylogit.table.row_lists import RowLists
 from polylogit_service.uploads import engine, records, stray_lines
 from polylogit_service.uploads.column_rules import Rule, has_codes, rules_for
 from polylogit_service.uploads.heading import Heading
@@ -24,6 +25,9 @@ from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.records import Records
 from polylogit_service.uploads.source import path_of
 
+LONG_CELLS = 20_000
+
+_FEW_ROWS = 32
 _READ_CSV = """FROM read_csv($path, columns = $columns, delim = $separator, nullstr = $markers, quote = '"',
     escape = '"', new_line = '\\n', header = false, auto_detect = false, parallel = false,
     max_line_size = $size, buffer_size = $size, decimal_separator = $mark{})"""
@@ -50,10 +54,13 @@ class CsvParser:
         """The rows, and the lines that were left out because they repeat the header."""
         width = len(self.rules)
         lines: list[int] = []
-        columns = self._read_plain(rows) if _is_long(rows.count, width) else None
+        columns: Sequence[Column] | None = self._read_plain(rows) if _is_long(rows.count, width) else None
         if columns is None:
             cells, lines = self._split(rows)
-            columns = list(map(self._column, zip(*cells, strict=True) if cells else [()] * width, self.rules))
+            if 0 < len(cells) <= _FEW_ROWS and self.dialect.separator != ";" and self.dialect.decimal != ",":
+                columns = RowLists(cells, self._columns)  # its text means what it would mean in JSON
+            else:
+                columns = self._columns(zip(*cells, strict=True) if cells else [()] * width)
         positions = range(first_row, first_row + rows.count - len(lines))
         return Table(columns, self.header, positions, textual=True, dialect=self.dialect), lines
 
@@ -72,6 +79,9 @@ class CsvParser:
         for index in (index for index, in_order in repeats.items() if not in_order):
             raise stray_lines.reordered(lines[index])
         return [row for index, row in enumerate(cells) if index not in repeats], [lines[i] for i in repeats]
+
+    def _columns(self, by_column: Iterable[Sequence[str]]) -> list[Column]:
+        return list(map(self._column, by_column, self.rules))
 
     def _column(self, cells: Sequence[str], rule: Rule) -> Column:
         if rule.kind == "numbers":
@@ -160,7 +170,7 @@ class CsvParser:
 
 def _is_long(n_rows: int, width: int) -> bool:
     """DuckDB takes milliseconds to start, and longer with the square of the columns."""
-    return n_rows * width > 20_000 and n_rows > 2 * width
+    return n_rows * width > LONG_CELLS and n_rows > 2 * width
 
 
 def _has_false_numbers(text: bytes) -> bool:
