@@ -1,6 +1,7 @@
 """Receiving a request in any of its three forms. Nothing is parsed here."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from functools import lru_cache
@@ -109,7 +110,9 @@ async def read_options(request: Request, schema: type[Schema]) -> Schema:
 
 async def refuse_repeats(request: Request) -> None:
     """A dependency for routes with ordinary parameters, where FastAPI would let the last value win."""
-    parameters.decode(_query(request.scope["query_string"]))
+    for name, count in Counter(name for name, _ in _query(request.scope["query_string"])).items():
+        if count > 1:
+            raise parameters.given_twice(name)
 
 
 def _query(text: bytes) -> list[tuple[str, str]]:
