@@ -44,10 +44,21 @@ Operand: TypeAlias = Expression | Floats
 
 @dataclass(frozen=True, eq=False)
 class NumberColumn(Expression):
-    """A column of numbers. A cell that is empty, or equal to one of `markers`, is NaN."""
+    """A column of numbers. A cell that is empty, or equal to one of `markers`, is NaN.
+
+    The other fields are those of a `Notation`: how a cell is written if it is text.
+    """
 
     name: str
-    markers: tuple[float, ...]
+    markers: tuple[float, ...] = ()
+    decimal: str = "."
+    grouped: bool = False
+    unit: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class DateColumn(NumberColumn):
+    """A column of dates or times, as days since 1970 began in UTC."""
 
 
 @dataclass(frozen=True, eq=False)

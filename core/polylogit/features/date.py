@@ -9,7 +9,7 @@ import numpy as np
 
 from polylogit.arrays import Floats
 from polylogit.errors import Notice
-from polylogit.expression import Expression, NumberColumn
+from polylogit.expression import DateColumn, Expression
 from polylogit.features.cycles import helpful_cycles
 from polylogit.features.feature import Dropped, Feature, RawColumn
 from polylogit.features.numeric import NumberSummary, NumericFeature, NumericRole
@@ -60,7 +60,7 @@ class DateFeature(NumericFeature):
             yield replace(notice, message=held)
 
     def expression(self, na_values: Sequence[str]) -> Expression:
-        return NumberColumn(self.name, ())
+        return DateColumn(self.name)
 
     def inputs(self, index: int) -> list[Transform]:
         straight, *missing = super().inputs(index)

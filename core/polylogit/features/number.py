@@ -48,7 +48,10 @@ class NumberFeature(NumericFeature):
                 raise NotPlain
 
     def expression(self, na_values: Sequence[str]) -> Expression:
-        return NumberColumn(self.name, marker_numbers(na_values))
+        written = self.notation
+        return NumberColumn(
+            self.name, marker_numbers(na_values), written.decimal, written.grouped, written.unit
+        )
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"unit": self.notation.unit or None}
