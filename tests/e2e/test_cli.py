@@ -241,3 +241,10 @@ def test_a_bad_alias_is_refused_before_anything_is_trained(tmp_path):
     done = run("train", CIRCLE, "--target", "inside", "--alias", "a b", "--store", tmp_path / "new", expect=1)
     assert "cannot be an alias" in done.stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_help_and_a_remote_prediction_load_no_heavy_library(keyed, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    for arguments in (["--help"], ["predict", "churn", CUSTOMERS, "--proba", "--url", keyed.url]):
+        loaded = {line.split("|")[-1].strip() for line in run(*arguments).stderr.splitlines()}
+        assert loaded & {"typer", "numpy", "rich", "fastapi", "duckdb"} == {"typer"}

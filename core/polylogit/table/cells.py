@@ -4,9 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeAlias
-
-import numpy as np
+from typing import Any, TypeAlias
 
 Cell: TypeAlias = str | bool | int | float
 
@@ -48,8 +46,8 @@ def as_text(cell: Cell) -> str:
         return text
     if whole := _WHOLE.fullmatch(text):
         return str(int(whole[1]))
-    if isinstance(cell, float) and len(text) > 14 and abs(cell) < 1e7 and float(np.float32(cell)) == cell:
-        text = str(np.float32(cell))  # widened from float32, as 0.1 is to 0.10000000149011612
+    if isinstance(cell, float) and len(text) > 14 and abs(cell) < 1e7 and float(_float32(cell)) == cell:
+        text = str(_float32(cell))  # widened from float32, as 0.1 is to 0.10000000149011612
     return text.rstrip("0") if _FRACTION.fullmatch(text) else text
 
 
@@ -83,6 +81,12 @@ def _markers(na_values: tuple[str, ...]) -> tuple[frozenset[str], tuple[float, .
     numbers = [number for text in na_values if (number := as_number(text)) is not None]
     # A whole number that float32 rounds would be taken for its neighbour.
     rounded = [
-        float(np.float32(number)) for number in numbers if abs(number) < 3e38 and not 1e7 < abs(number) < 1e15
+        float(_float32(number)) for number in numbers if abs(number) < 3e38 and not 1e7 < abs(number) < 1e15
     ]
     return frozenset([*ALWAYS_MISSING, *map(as_key, na_values)]), (*numbers, *rounded)
+
+
+def _float32(number: float) -> Any:
+    import numpy as np  # the command line spells cells too, and starts without it
+
+    return np.float32(number)

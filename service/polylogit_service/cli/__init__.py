@@ -1,5 +1,6 @@
 """The `polylogit` command. It imports only what the chosen command needs, since that is most of its time."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -21,16 +22,21 @@ def _program(show: Annotated[bool, typer.Option("--version", help="Print the ver
 
 
 def _app(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(invoke_without_command=True)(_program)
     chosen = next((argument for argument in arguments if not argument.startswith("-")), None)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="rich" if chosen else None,  # a list of commands is not worth loading rich for
+    )
+    app.callback(invoke_without_command=True)(_program)
     for name, command in COMMANDS.items():
         function = _only_listed
         if name == chosen:
             function = getattr(import_module(f"polylogit_service.cli.commands.{name}"), name)
             if command.request:
                 declare_flags(function, command.request, arguments)
-        app.command(name, help=command.summary)(function)
+        app.command(name, help=command.summary, short_help=command.summary)(function)
     return app
 
 
@@ -39,6 +45,7 @@ def _only_listed() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     try:
         _app(sys.argv[1:])()
     except (PolylogitError, OSError) as error:
@@ -50,3 +57,5 @@ def main() -> None:
             raise
         first = error.errors()[0]  # the message alone: the input may hold a key
         sys.exit(": ".join(["Error", *map(str, first["loc"][:1]), first["msg"]]))
+    finally:
+        gc.freeze()  # or the interpreter would walk them all once more as it exits

@@ -1,4 +1,4 @@
-"""`polylogit predict`. Scripts call it row by row, so against a server it loads no numpy or pydantic."""
+"""`polylogit predict`. Scripts call it row by row, so against a server it loads no numpy and no schema."""
 
 import sys
 from pathlib import Path
