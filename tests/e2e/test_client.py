@@ -80,6 +80,7 @@ def test_a_frame_keeps_its_categories_and_its_pairing(service):
     frame = pd.DataFrame({"x": [3, 1, 2, 4], "ward": pd.Categorical([7, 9, 8, 7])})
     y = pd.Series([1, 0, 0, 1])
     assert [feature.type for feature in service.train(frame, y, **FIXED).features] == ["number", "category"]
+    assert [column.type for column in service.columns(frame, y).columns] == ["number", "category"]
     with pytest.raises(InvalidInput, match="different indexes"):
         service.train(frame.sort_values("x"), y)
 

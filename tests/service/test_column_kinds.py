@@ -259,7 +259,9 @@ def test_columns_says_what_training_would_do(client):
     assert problems == {"grade": "read_as_category", "lab": "not_a_number"}
     assert (found["y"]["use"], found["lab"]["use"]) == ("target", "refused")
     model = fit_file(client, content, exclude="lab")
-    described = ok(send(client, "/columns", content, target="y", exclude="lab"))["columns"]
+    reply = ok(send(client, "/columns", content, target="y", exclude="lab"))
+    described = reply["columns"]
+    assert reply["classes"] == model["classes"]
     assert [(c["name"], c["type"]) for c in described if c["use"] == "feature"] == [
         (each["name"], each["type"]) for each in model["features"]
     ]

@@ -12,6 +12,7 @@ from polylogit.limits import Limits
 from polylogit.options import Options
 from polylogit.preparation.pipeline import label_rows
 from polylogit.table.blocks import InMemory
+from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
 from polylogit.table.faults import refusal
 from polylogit.table.labelled import Examples
@@ -36,14 +37,15 @@ class ColumnUse:
 
 def column_uses(
     table: Table, y: Column | None, target: str | None, options: Options, limits: Limits
-) -> list[ColumnUse]:
-    """With no labels, or unusable ones, the other columns are judged as if all rows had one class."""
+) -> tuple[tuple[Cell, ...] | None, list[ColumnUse]]:
+    """The classes and the uses. With no usable labels, columns are judged as if all rows had one class."""
     uses = {table.find([name], f"the {use}")[0]: ColumnUse(use) for use, name in _reserved(target, options)}
     examples = Examples(table, np.zeros(len(table), np.intp), np.ones(len(table)))
+    classes = None
     if y is not None or target is not None:
         try:
             labelled = label_rows(InMemory(table), y, target, options, limits)
-            examples = labelled.survey
+            classes, examples = labelled.classes, labelled.survey
         except InvalidInput as error:
             if target is None or error.places:  # the fault is not in a column of labels
                 raise
@@ -56,7 +58,7 @@ def column_uses(
         if (notice := found.warnings.get(role.index)) and uses[role.index].use == "feature":
             uses[role.index] = replace(uses[role.index], problem=ColumnProblem(notice.code, notice.message))
     unlisted = ColumnUse("dropped", reason="not listed in features")
-    return [uses.get(index, unlisted) for index in range(len(table.columns))]
+    return classes, [uses.get(index, unlisted) for index in range(len(table.columns))]
 
 
 def _reserved(target: str | None, options: Options) -> list[tuple[Literal["target", "weight"], str]]:

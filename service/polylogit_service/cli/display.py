@@ -13,6 +13,7 @@ from polylogit.report import Metrics
 from polylogit.table.cells import as_text
 from polylogit_service.cli.terminal import print_json, printable, warn
 from polylogit_service.schemas.base import ReplySchema
+from polylogit_service.schemas.columns import Columns
 from polylogit_service.schemas.models import Alias, ModelReport, ModelSummary, UnreadableModel
 from polylogit_service.schemas.prediction import Score
 
@@ -55,6 +56,22 @@ def report(model: ModelReport) -> Iterator[Table]:
     yield _table(["column", "importance"], [[c.name, c.importance] for c in model.importance[:_MOST_COLUMNS]])
     if model.dropped:
         yield _table(["dropped", "reason"], [[column.name, column.reason] for column in model.dropped])
+
+
+def columns(reply: Columns) -> Iterator[Table]:
+    yield _table(
+        ["column", "use", "distinct", "missing", "note"],
+        [
+            [
+                column.name,
+                column.type or column.use,
+                column.distinct,
+                column.missing,
+                column.problem.message if column.problem else column.reason or "",
+            ]
+            for column in reply.columns
+        ],
+    )
 
 
 def score(reply: Score) -> Iterator[Table]:

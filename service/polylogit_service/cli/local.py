@@ -8,10 +8,12 @@ from polylogit_service.client.client import every_model
 from polylogit_service.client.content import as_fields
 from polylogit_service.operations import boundary, models, prediction, training
 from polylogit_service.operations.calls import Operation, answer
+from polylogit_service.operations.columns import describe_columns
 from polylogit_service.operations.replies import encode
 from polylogit_service.operations.submission import File, Submission
 from polylogit_service.schemas.base import RequestSchema
 from polylogit_service.schemas.boundary import BoundaryRequest
+from polylogit_service.schemas.columns import Columns
 from polylogit_service.schemas.models import Alias, ModelReport, ModelSummary, Page, UnreadableModel
 from polylogit_service.schemas.prediction import (
     PredictRequest,
@@ -38,6 +40,11 @@ class LocalService:
     def train(self, rows: Path, *, progress: training.Progress, **options: Any) -> ModelReport:
         model = training.run(_submission(rows, **options), self._settings, progress)
         return self.model(self._store.save(model).model_id)
+
+    @staticmethod
+    def columns(rows: Path, **options: Any) -> Columns:
+        reply = describe_columns(_submission(rows, **options), Settings())
+        return Columns.model_validate_json(encode(reply))
 
     def ask(self, route: str, model: str, rows: Path | None, **options: Any) -> bytes:
         schema, operation = _ROUTES[route]

@@ -11,6 +11,7 @@ from polylogit_service.client.connection import Connection, ServiceError
 from polylogit_service.client.content import content
 from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.boundary import ModelBoundary
+from polylogit_service.schemas.columns import Columns
 from polylogit_service.schemas.models import (
     Alias,
     AliasList,
@@ -42,6 +43,11 @@ class Client:
         retries: int = 3,
     ) -> None:
         self._connection = Connection(url, api_key, timeout, retries)
+
+    def columns(self, rows: Any, y: Any = None, **options: Any) -> Columns:
+        """How `train` would use each column, given the same arguments."""
+        with content(rows, {"y": y, **options}) as body:
+            return Columns.model_validate_json(self._connection.send("POST", "/columns", **body))
 
     def train(
         self, rows: Any = None, y: Any = None, *, progress: Progress | None = None, **options: Any

@@ -17,10 +17,10 @@ def describe_columns(submission: Submission, settings: Settings) -> Reply:
     table, warnings = tables.read(
         rows, request, settings, na_values=options.na_values, text_columns=text_columns
     )
-    uses = column_uses(table, tables.labels(request), request.target, options, settings.limits)
+    classes, uses = column_uses(table, tables.labels(request), request.target, options, settings.limits)
     described = []
     for name, column, use in zip(table.names, table.columns, uses, strict=True):
         cells = column.without(options.na_values).as_cells()
         counts = {"distinct": len(cells.values), "missing": int((cells.codes < 0).sum())}
         described.append({"name": name, **counts, **plain(use)})
-    return {"n_rows": len(table), "columns": described, "warnings": plain(warnings)}
+    return {"n_rows": len(table), "classes": classes, "columns": described, "warnings": plain(warnings)}

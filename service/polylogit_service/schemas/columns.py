@@ -3,7 +3,7 @@
 from typing import Literal
 
 from polylogit.errors import Notice, Place
-from polylogit_service.schemas.base import ReplySchema
+from polylogit_service.schemas.base import Label, ReplySchema
 from polylogit_service.schemas.options import TrainOptions
 from polylogit_service.schemas.rows import LabelledRows
 
@@ -34,5 +34,7 @@ class ColumnSummary(ReplySchema):
 
 class Columns(ReplySchema):
     n_rows: int
+    classes: list[Label] | None
+    """null without labels that training would take."""
     columns: list[ColumnSummary]
     warnings: list[Notice]

@@ -12,6 +12,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "serve": Command("Start the service. Every setting is also a POLYLOGIT_* variable."),
+    "columns": Command("Show how training would use each column of a file.", "columns:ColumnsRequest"),
     "train": Command("Train a model on a file, store it and show its report.", "training:TrainRequest"),
     "predict": Command(
         "Predict each row of a file, as CSV on standard output or into a file.", "prediction:PredictRequest"
