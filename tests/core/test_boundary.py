@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from polylogit import DataWarning
 from polylogit.errors import InvalidInput
 from polylogit.options import Options
 from polylogit.results.boundary.grid import MAX_POINTS, boundary, points
@@ -141,7 +142,9 @@ def test_a_slice_agrees_with_predictions(shop):
     surface = boundary(model, features=[" SPEND", "noise"], fixed={"Plan": "plus", "age": None}, resolution=3)
     rows = [{**surface.fixed, "spend": x, "noise": y} for y in surface.y for x in surface.x]
     assert (surface.features, surface.fixed["plan"]) == (("spend", "noise"), "plus")
-    np.testing.assert_allclose(surface.probabilities.reshape(-1, 2), model.predict_proba(rows), atol=1e-12)
+    with pytest.warns(DataWarning, match="'age' is missing"):
+        predicted = model.predict_proba(rows)
+    np.testing.assert_allclose(surface.probabilities.reshape(-1, 2), predicted, atol=1e-12)
 
 
 def test_a_category_that_is_mostly_missing_is_held_at_missing():

@@ -113,11 +113,13 @@ def test_an_unseen_level_is_the_average_level(scaling):
     assert unseen == pytest.approx(known @ (np.unique(COLOURS, return_counts=True)[1] / len(y)))
 
 
-def test_rare_levels_are_pooled_and_stay_known():
+def test_rare_levels_are_pooled_and_forgotten():
     model = fit_with("colour", ["teal", "mauve", "teal", *COLOURS[3:]])
     assert model.features[1].levels == ("blue", "green", "red", "(other)")
-    teal, mauve = model.predict_proba([[0, "teal"], [0, "mauve"]])
-    assert_allclose(teal, mauve)
+    assert set(model.features[1].members) == {"blue", "green", "red"}
+    with pytest.warns(polylogit.DataWarning, match=r"scored as \(other\)"):
+        teal, mauve, pink = model.predict_proba([[0, "teal"], [0, "mauve"], [0, "pink"]])
+    assert_allclose([mauve, pink], [teal, teal])
 
 
 def test_missing_numbers_get_the_mean_and_an_indicator_only_where_it_tells():

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from polylogit.transforms.transform import Transform
 MISSING_KEY = ""
 
 _BOOLEAN_ALIASES = {"0": "false", "1": "true", "no": "false", "yes": "true"}
+_OTHER = "(other)"
 _MAX_LEVELS = 250
 _RARE_ROWS = 10
 _RARE_SHARE = 0.01
@@ -36,13 +38,15 @@ class CategoryFeature(Feature):
     """`members` maps a cell's key (`cells.as_key`; "" for a missing cell) to its index in `levels`.
 
     Where spellings of one key are different levels, it maps those, and a cell's spelling is tried first.
-    Rare levels share one index. A key that is not a member is scored as the average level, by `shares`.
+    Any other key gets `fallback`: the level "(other)" where rare levels were pooled, so that their names need
+    not be kept, and otherwise the average level, by `shares`.
     """
 
     levels: tuple[str, ...]
     shares: tuple[float, ...]
     members: Mapping[str, int]
     commonest: str
+    fallback: int = AVERAGE_LEVEL
     type: Literal["category", "boolean"] = "category"
 
     def read(self, column: Column, table: Table) -> Ints:
@@ -50,26 +54,29 @@ class CategoryFeature(Feature):
         found = [
             codes[spelling]
             if (spelling := as_spelling(cell)) in codes
-            else codes.get(as_key(cell), AVERAGE_LEVEL)
+            else codes.get(as_key(cell), self.fallback)
             for cell in cells.values
         ]
         levels: Ints = cells.spread(found, codes[MISSING_KEY])
         return levels
 
     def check(self, values: Ints, column: Column, table: Table) -> Iterator[Notice]:
-        if not np.count_nonzero(is_unseen := values == AVERAGE_LEVEL):
+        if not np.count_nonzero((values == self.fallback) | (values == AVERAGE_LEVEL)):
             return
-        if len(rows := np.flatnonzero(is_unseen & (column.as_cells().codes >= 0))):
+        is_missing = column.as_cells().codes < 0
+        yield from self._check_missing(is_missing, table, self.spell(AVERAGE_LEVEL))
+        if len(rows := np.flatnonzero((values == self.fallback) & ~is_missing)):
             unseen = list(dict.fromkeys(cell_at(column, row) for row in rows[:5]))
+            is_pooled = self.fallback != AVERAGE_LEVEL
             yield Notice(
                 "unseen_level",
-                f"{quote(self.name)} has a value not seen in training in {row_list(table, rows)} "
-                f"({listing(unseen)}); it is scored as the average level.",
+                f"{quote(self.name)} has a value {'rare or ' * is_pooled}not seen in training in "
+                f"{row_list(table, rows)} ({listing(unseen)}); it is scored as {self.spell(self.fallback)}.",
             )
 
     def expression(self, na_values: Sequence[str]) -> Expression:
         missing = dict.fromkeys(sorted(marker_keys(na_values)), self._codes[MISSING_KEY])
-        return LevelColumn(self.name, self._codes | missing, AVERAGE_LEVEL)
+        return LevelColumn(self.name, self._codes | missing, self.fallback)
 
     def inputs(self, index: int) -> list[Transform]:
         return [
@@ -77,7 +84,7 @@ class CategoryFeature(Feature):
         ]
 
     def spell(self, value: float) -> str:
-        return self.levels[int(value)]
+        return "the average level" if value == AVERAGE_LEVEL else self.levels[int(value)]
 
     def describe(self) -> dict[str, Any]:
         return {"levels": self.levels, "commonest": self.commonest}
@@ -144,24 +151,25 @@ class CategoryRole(Role):
         if len(names) == 1:
             return Dropped(self.name, "empty" if MISSING_KEY in names else "constant")
 
-        pooled = _rare_levels(rows)
+        pooled = set() if options.penalty == "none" else _rare_levels(rows)
         own = _in_order([key for key in names if key not in pooled])
         if not own:
             return Dropped(self.name, "every level is too rare to learn from")
         groups = [[key] for key in own] + [sorted(pooled)] * bool(pooled)
-        members = {key: index for index, group in enumerate(groups) for key in group}
+        members = dict(zip(own, count())) | dict.fromkeys(pooled & {MISSING_KEY}, len(own))
         # A program that takes the postcode 02134 for a number sends 2134.
         unpadded = {
             key.lstrip("0"): members[key] for key in own if len(key) > 2 and key.isdigit() and key.strip("0")
         }
-        total = weight.total()
+        total, present = weight.total(), [key for key in names if key and key not in pooled]
         return CategoryFeature(
             name=self.name,
             missing_share=weight[MISSING_KEY] / total,
-            levels=tuple([names[key] or "(missing)" for key in own] + ["(other)"] * bool(pooled)),
+            levels=tuple([names[key] or "(missing)" for key in own] + [_OTHER] * bool(pooled)),
             shares=tuple(sum(weight[key] for key in group) / total for group in groups),
             members=unpadded | members,
-            commonest=names[max((key for key in names if key != MISSING_KEY), key=weight.__getitem__)],
+            commonest=names[max(present, key=weight.__getitem__)] if present else _OTHER,
+            fallback=len(own) if pooled else AVERAGE_LEVEL,
             type="boolean" if self.is_boolean else "category",
         )
 

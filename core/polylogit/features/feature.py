@@ -9,12 +9,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from polylogit.arrays import Floats, Ints
-from polylogit.errors import Notice
+import numpy as np
+
+from polylogit.arrays import Floats, Ints, Mask
+from polylogit.errors import Notice, quote
 from polylogit.expression import Expression
 from polylogit.options import Options
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
+from polylogit.table.faults import row_list
 from polylogit.table.labelled import Examples
 from polylogit.transforms.transform import Transform
 
@@ -55,6 +58,14 @@ class Feature(ABC):
     @abstractmethod
     def typical(self) -> Cell | None:
         """The cell to hold it at while others vary."""
+
+    def _check_missing(self, is_missing: Mask, table: Table, stand_in: str) -> Iterator[Notice]:
+        if self.missing_share == 0 and len(rows := np.flatnonzero(is_missing)):
+            yield Notice(
+                "unexpected_missing",
+                f"{quote(self.name)} is missing in {row_list(table, rows)}, which it never was in training; "
+                f"it is scored as {stand_in}.",
+            )
 
 
 @dataclass(frozen=True)

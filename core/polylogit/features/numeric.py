@@ -52,8 +52,10 @@ class NumericFeature(Feature):
 
     def check(self, values: Floats, column: Column, table: Table) -> Iterator[Notice]:
         low, high = self.widened()
-        if np.count_nonzero(is_far := (values < low) | (values > high)):
-            rows = np.flatnonzero(is_far)
+        if np.count_nonzero((values >= low) & (values <= high)) == len(values):
+            return
+        yield from self._check_missing(np.isnan(values), table, "the training mean")
+        if len(rows := np.flatnonzero((values < low) | (values > high))):
             yield Notice(
                 "out_of_range",
                 f"{quote(self.name)} is far outside the training data "

@@ -13,7 +13,7 @@ from polylogit.fitted import FittedModel
 from polylogit.table.cells import Cell, as_number
 from polylogit.table.columns import Table
 from polylogit.table.conversion import as_column
-from polylogit.table.values import AVERAGE_LEVEL, Values
+from polylogit.table.values import Values
 
 _PADDING = 0.08  # of the training range, on each side
 # Limits on an axis, within which float64 still tells neighbouring grid points apart and can subtract them.
@@ -83,11 +83,11 @@ class Slice:
             )
             yield Notice("out_of_range", message)
         for category, level in zip(rows.categories, self.held.levels[:, 0], strict=True):
-            if level == AVERAGE_LEVEL and (value := self.fixed[category.name]) is not None:
+            if level == category.fallback and (value := self.fixed[category.name]) is not None:
                 yield Notice(
                     "unseen_level",
-                    f"{quote(category.name)} is held at {quote(value)}, a value not seen in training; "
-                    "it is scored as the average level.",
+                    f"{quote(category.name)} is held at {quote(value)}, a value rare or not seen in "
+                    f"training; it is scored as {category.spell(level)}.",
                 )
 
 
