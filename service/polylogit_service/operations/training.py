@@ -47,10 +47,11 @@ def preview(submission: Submission, settings: Settings, progress: Progress | Non
     }
     if request.boundary or grid.numeric_features(model):
         surface = boundary.trace(model, request.boundary or Slice(), settings)
-        reply["boundary"] = boundary.describe(surface)
         if table is not None:
             points = grid.points(model, surface, table, tables.labels(request), request.target)
             reply["points"] = boundary.describe_points(model, points)
+            surface = replace(surface, warnings=(*surface.warnings, *points.warnings))
+        reply["boundary"] = boundary.describe(surface)
     return encode(reply)
 
 
