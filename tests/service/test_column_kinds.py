@@ -118,6 +118,14 @@ def test_other_rows_never_change_a_cells_value(client, write, separator):
         assert len(scored) == 1
 
 
+def test_points_between_thousands_are_not_scored_as_fractions(client):
+    model = fit_file(client, as_csv(v=AMOUNTS))
+    content = "noise\tv\n0\t300\n0\t950\n0\t1.200\n0\t4.750\n"
+    assert "row 3" in refused(
+        send(client, "/predict", content, model_id=model["model_id"]), "ambiguous_number"
+    )
+
+
 @pytest.mark.parametrize("marker", ["#N/A", "#DIV/0!", "."])
 def test_spreadsheet_errors_are_missing(client, marker):
     models = [fit_file(client, as_csv(v=np.where(NOISE > 1, blank, AMOUNTS % 7))) for blank in (marker, "")]

@@ -63,7 +63,8 @@ class Amounts:
 
     def notation(self) -> Notation:
         """The unit is the commonest. A word on a minority of the numbers is more likely a slip."""
-        decimal = self._table.dialect.training_mark(self._marks)
+        usual = None if self._marks.shown else next(filter(None, (a.usual_mark for a in self._written)), None)
+        decimal = usual or self._table.dialect.training_mark(self._marks)
         if decimal is None:
             raise self._unsettled()
         units = Counter(amount.unit for amount in self._written if amount.digits != "0")
@@ -88,11 +89,12 @@ class Amounts:
         """Other rows never change a value: they settle a cell that alone is refused, or get it refused."""
         if trained_on is None or not (sign := doubtful_mark(amount.digits)):
             return amount.value(notation.decimal)
-        dialect = self._table.dialect
-        alone = dialect.settled_mark(sign, notation) or _plausible_mark(amount, trained_on)
+        dialect, plausible = self._table.dialect, _plausible_mark(amount, trained_on)
+        usual = None if notation.decimal == "," and notation.unit else amount.usual_mark
+        alone = usual or dialect.settled_mark(sign, notation) or plausible
         proved = next(iter(self._marks.proofs)) if len(self._marks.proofs) == 1 else None
-        if not (proved or notation.grouped or (alone and dialect.separator in ("", ","))):
-            proved = dialect.decimal
+        if not (proved or usual or notation.grouped or (alone and dialect.separator in ("", ","))):
+            proved = dialect.decimal or next(iter(self._marks.shown), None) or plausible
         mark = alone or proved
         return amount.value(mark) if mark and proved in (mark, None) else None
 

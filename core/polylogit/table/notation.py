@@ -54,6 +54,11 @@ class Amount(NamedTuple):
     exponent: int
     unit: str
 
+    @property
+    def usual_mark(self) -> Mark | None:
+        """Without other evidence, $1,200 is not a dollar and twenty cents."""
+        return "." if self.unit.endswith(("$", "£", "¥", "₹")) and "," in self.digits else None
+
     def value(self, mark: Mark) -> float:
         """`mark` counts only where the digits can be read either way."""
         fitting = mark if _fits[mark](self.digits) else OTHER_MARK[mark]
@@ -84,10 +89,8 @@ def as_amount(text: str) -> Amount | None:
         scale, unit = "", scale  # lengths and kelvins
     if currency and unit and not _is_currency(unit):
         return None
-    if currency[-1:] in ("$", "£", "¥", "₹") and "," in digits and "." not in digits and _fits["."](digits):
-        digits += "."  # no one writes $1,200 for a dollar and twenty cents
-    elif exponent and _is_doubtful(digits):
-        digits += "0"  # nor groups thousands before an exponent
+    if exponent and _is_doubtful(digits):
+        digits += "0"  # no one groups thousands before an exponent
     name = (currency or unit).casefold().rstrip(".").replace(" ", "")
     if _is_no_unit(name):
         return None

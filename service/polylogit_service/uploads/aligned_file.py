@@ -4,7 +4,7 @@ import csv
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice, pairwise
@@ -47,10 +47,14 @@ def as_csv(source: Source) -> AbstractContextManager[LocalFile]:
         return count * (width > 1), width
 
     split = max(_at_spaces, _at_wide_gaps, key=evenness)
-    if evenness(split)[0] < len(sample):  # cells hold spaces, or are blank
-        at_gutters = partial(_at_places, _gutters(source))
-        if evenness(at_gutters)[1] >= max(2, evenness(_at_wide_gaps)[1]):
-            split = at_gutters
+    n_even, width = evenness(split)
+    n_places = len(_gutters(sample))
+    # Only places tell which cell is blank, and a blank cell may hide behind another that holds a space.
+    is_lined_up = n_places == width and any("  " in line for line in sample[1:])
+    if is_lined_up or (n_even < len(sample) and n_places >= max(2, evenness(_at_wide_gaps)[1])):
+        at_gutters = partial(_at_places, _gutters(sample))
+        if any(at_gutters(line) != split(line) for line in sample):
+            split = partial(_at_places, _gutters(filter(str.strip, _lines(source))))
     return written_as_csv(map(split, _lines(source)), "\t")
 
 
@@ -73,17 +77,21 @@ def _at_places(starts: list[int], line: str) -> list[str]:
     return [line[start:stop].strip().strip('"') for start, stop in pairwise([*starts, len(line)])]
 
 
-def _gutters(source: Source) -> list[int]:
+def _gutters(lines: Iterable[str]) -> list[int]:
     """Where columns start: after each run of places that are blank on every line."""
-    inked = np.zeros(0, int)
-    for line in _lines(source):
+    inked, header = np.zeros(0, int), ""
+    for line in lines:
+        header = header or line
         if len(line) > len(inked):
             inked = np.pad(inked, (0, len(line) - len(inked)))
         inked[: len(line)] += np.frombuffer(line.encode("utf-32-le"), np.uint32) != ord(" ")
     edges = np.flatnonzero(np.diff(inked > 0, prepend=False, append=False)).reshape(-1, 2).tolist()
     starts = [0]
     for (before, end), (start, stop) in pairwise(edges):
-        # A word that only one line has there, one space from its neighbour, is part of a long name.
-        if start - end > 1 or min(inked[before:end].max(), inked[start:stop].max()) > 1:
+        # One space may also part the words of a long name, or a number from its unit under one name.
+        is_in_rows = min(inked[before:end].max(), inked[start:stop].max()) > 1
+        is_index = before == 0 and inked[0] == inked[:end].max() and not header[:end].strip()
+        is_named = header[start:stop].strip() and (is_index or header[before:end].strip())
+        if start - end > 1 or (is_in_rows and is_named):
             starts.append(start)
     return starts

@@ -41,7 +41,10 @@ def rules_for(heading: Heading, hints: Hints) -> tuple[list[Rule], Dialect]:
         feature = hints.features.get(name)
         if isinstance(feature, NumberFeature):
             wanted = dialect.settled_mark(mark, feature.notation)
-            return _NUMBERS if wanted == mark else _TEXT if wanted else _WHOLE
+            may_be_grouped = heading.separator != "," and feature.high >= 1000
+            return (
+                _TEXT if wanted not in (mark, None) else _WHOLE if may_be_grouped or not wanted else _NUMBERS
+            )
         if feature or name in hints.text_columns or names_a_postcode(name):
             return _LEVELS
         if not hints.training:

@@ -57,7 +57,7 @@ class CsvParser:
         columns: Sequence[Column] | None = self._read_plain(rows) if _is_long(rows.count, width) else None
         if columns is None:
             cells, lines = self._split(rows)
-            if 0 < len(cells) <= _FEW_ROWS and self.dialect.separator != ";" and self.dialect.decimal != ",":
+            if 0 < len(cells) <= _FEW_ROWS and self.dialect.separator == "," and self.dialect.decimal != ",":
                 columns = RowLists(cells, self._columns)  # its text means what it would mean in JSON
             else:
                 columns = self._columns(zip(*cells, strict=True) if cells else [()] * width)
@@ -157,7 +157,9 @@ class CsvParser:
             rule.digits > 2 and (values < 10.0 ** (min(rule.digits, 16) - 1)).any()
         ):
             return True
-        return self.dialect.separator != "," and bool((values > np.floor(values)).any())
+        if self.dialect.separator == "," or (self.dialect.separator != ";" and (values >= 1000).any()):
+            return False
+        return bool((values > np.floor(values)).any())
 
     def _may_repeat_header(self, columns: Sequence[Column]) -> bool:
         if self.header is None or not all(isinstance(column, Cells) for column in columns):
