@@ -10,6 +10,8 @@ import numpy as np
 from polylogit.arrays import Floats, Ints, chunks
 from polylogit.basis.basis import Basis
 from polylogit.basis.scorer import Scorer
+from polylogit.deferred import deferrable
+from polylogit.dependence import Dependence
 from polylogit.errors import Notice
 from polylogit.expression import Expression
 from polylogit.features.feature import Dropped, Feature, Layout
@@ -57,6 +59,7 @@ class FittedModel:
     iterations: int
     warnings: tuple[Notice, ...]
     report: Report | None = None
+    dependence: Dependence | None = deferrable()  # None in format 1
 
     def read(self, table: Table, target: str | None = None) -> Reading:
         """The table's values for the model's features, with what a reply should warn of."""

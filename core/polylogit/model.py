@@ -1,7 +1,8 @@
 """A model as Python programs use it: on arrays, frames and lists, and in files."""
 
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -11,11 +12,17 @@ from warnings import warn
 import numpy as np
 
 from polylogit.arrays import Floats
-from polylogit.errors import DataWarning
+from polylogit.errors import DataWarning, InvalidInput, quote
 from polylogit.features.reader import Reading
 from polylogit.fitted import FittedModel
 from polylogit.formats import model_file
+from polylogit.option_rules import whole
+from polylogit.results.coefficients import Coefficients, coefficients
+from polylogit.results.effects.reading import Effects, effects
+from polylogit.results.explanation import Explanation, explain
+from polylogit.results.reasons import Reasoning
 from polylogit.table.cells import Cell
+from polylogit.table.columns import Table
 from polylogit.table.conversion import as_table
 
 
@@ -23,12 +30,33 @@ from polylogit.table.conversion import as_table
 class Model(FittedModel):
     def predict(self, X: Any, threshold: float | None = None, positive_class: Cell | None = None) -> Any:
         """An array with the label of each row of X."""
-        probabilities = self.probabilities(self._read_and_warn(X))
+        probabilities = self.probabilities(self._read_and_warn(as_table(X)))
         return np.array(self.classes)[self.decide(probabilities, threshold, positive_class)]
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes` (columns) for each row of X."""
-        return self.probabilities(self._read_and_warn(X))
+        return self.probabilities(self._read_and_warn(as_table(X)))
+
+    def explain(self, X: Any, top: int | None = None) -> Explanation:
+        """What each column adds to each row's score. `top` adds predictions, and up to that many reasons."""
+        if top is not None and not whole(1).holds(top):
+            raise InvalidInput("invalid_option", f"top must be a whole number from 1, not {quote(top)}.")
+        reading = self._read_and_warn(table := as_table(X))
+        found = explain(self, reading)
+        if top is None:
+            return found
+        predicted = self.decide(self.probabilities(reading))
+        reasoning = Reasoning(self, table, reading.values, found.contributions, predicted)
+        labels = [self.classes[index] for index in predicted.tolist()]
+        return replace(found, predictions=labels, reasons=reasoning.reasons(top, range(len(table))))
+
+    def effects(self, feature: str | Sequence[str] | None = None) -> Effects:
+        """Each column's effect on the score with its 95% band, and the strongest pairs of columns."""
+        return effects(self, [feature] if isinstance(feature, str) else feature)
+
+    def coefficients(self) -> Coefficients:
+        """In the data's own units, with standard errors where the report has them."""
+        return coefficients(self)
 
     def resolved_options(self) -> dict[str, Any]:
         """Every choice that had an effect, as plain values. With the same rows they refit this model."""
@@ -38,8 +66,8 @@ class Model(FittedModel):
         """Writes the same file as a server's store holds."""
         Path(path).write_bytes(model_file.encode(self, datetime.now(UTC)))
 
-    def _read_and_warn(self, X: Any) -> Reading:
-        reading = self.reader.read(as_table(X))
+    def _read_and_warn(self, table: Table) -> Reading:
+        reading = self.reader.read(table)
         for notice in reading.warnings:
             warn(notice.message, DataWarning, stacklevel=3)
         return reading

@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
+from polylogit.arrays import Floats
+from polylogit.deferred import later
+from polylogit.dependence import Dependence
 from polylogit.errors import InvalidInput, Notice
 from polylogit.glm.problem import Problem
 from polylogit.glm.solvers.descent import Solution
@@ -14,7 +18,10 @@ from polylogit.limits import Limits
 from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.preparation.pipeline import Prepared, prepare
+from polylogit.preparation.sample import Sample
 from polylogit.results.assessment import assess
+from polylogit.results.effects.covariance import Covariance
+from polylogit.results.effects.partial_dependence import partial_dependence
 from polylogit.results.fit_checks import diagnose
 from polylogit.results.leakage import check_leakage
 from polylogit.selection.search import select
@@ -84,7 +91,16 @@ def train(
             tell("validating", 0.85)
             findings = assess(model, space, problem, solution, resolved, candidates)
             warnings += check_leakage(prepared)
-    return replace(model, report=findings, warnings=(*model.warnings, *warnings))
+        model = replace(model, report=findings, warnings=(*model.warnings, *warnings))
+        find = partial(_dependence, model, prepared.sample, prepared.class_weights, space.penalty(choice))
+        return replace(model, dependence=find() if report else later(find))
+
+
+def _dependence(model: Model, sample: Sample, class_weights: Floats | None, penalty: Floats) -> Dependence:
+    with one_thread():
+        return partial_dependence(
+            model, sample, Covariance.of(model, sample, class_weights, penalty).variances
+        )
 
 
 def _model(prepared: Prepared, problem: Problem, solution: Solution, options: Options) -> Model:

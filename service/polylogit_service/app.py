@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from polylogit_service.api import models, openapi, prediction, problems, status, training, web
+from polylogit_service.api import effects, models, openapi, prediction, problems, status, training, web
 from polylogit_service.api.direct import with_shortcuts
 from polylogit_service.api.edge import Edge
 from polylogit_service.api.inference_protocol import routes as inference_protocol
@@ -22,6 +22,7 @@ _ROUTERS = (
     training.router,
     models.router,
     prediction.router,
+    effects.router,
     inference_protocol.router,
     status.router,
     web.router,

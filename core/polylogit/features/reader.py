@@ -48,7 +48,7 @@ class Reader:
         warnings: list[Notice] = []
         numbers, levels = [], []
         faults = []
-        for feature, index in zip(self.features, self._match(table), strict=True):
+        for feature, index in zip(self.features, self.match(table), strict=True):
             column = table.columns[index].without(self.layout.na_values)
             try:
                 read = feature.read(column, table)
@@ -80,7 +80,7 @@ class Reader:
         """Callers keep sending the same columns, so the last few matches are remembered."""
         key = len(table.columns) if table.header is None else tuple(table.header)
         if (found := self._arrangements.get(key)) is None:
-            places = list(self._match(table))
+            places = list(self.match(table))
             in_order = places == list(range(len(table.columns)))
             found = _Arrangement(None if in_order else places, self._plain.pickers(places))
             if len(self._arrangements) >= _MAX_ARRANGEMENTS:
@@ -112,7 +112,8 @@ class Reader:
             layouts.setdefault(len(order), set()).add(tuple(places[name] for name in self._names))
         return layouts
 
-    def _match(self, table: Table) -> Sequence[int]:
+    def match(self, table: Table) -> Sequence[int]:
+        """Where each feature is among the table's columns."""
         if table.header is not None:
             indexes = table.find(self._names, "a feature of the model")
             for name, index in zip(self._names, indexes, strict=True):

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, create_model
 
 from polylogit.basis.basis import Basis
+from polylogit.dependence import Curve, Dependence
 from polylogit.features.feature import Feature
 from polylogit.fitted import FittedModel
 from polylogit.kinds import kinds_of
@@ -46,9 +47,10 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
     vector = Annotated[list[FiniteFloat], AfterValidator(np.array)]
     matrix = Annotated[list[list[FiniteFloat]], AfterValidator(np.array)]
     basis = _validated(Basis, features=_of_any_kind(Feature, "type"), inputs=_of_any_kind(Transform, "kind"))
-    return TypeAdapter(
-        _validated(kind, basis=basis, theta=matrix, term_offset=vector, term_scale=vector, term_mean=vector)
-    )
+    curve: Any = _validated(Curve, x=vector, share=vector | None, effect=matrix, std_error=matrix | None)
+    dependence = _validated(Dependence, curves=tuple[curve, ...]) | None
+    by_term = dict.fromkeys(("term_offset", "term_scale", "term_mean"), vector)
+    return TypeAdapter(_validated(kind, basis=basis, theta=matrix, dependence=dependence, **by_term))
 
 
 def _of_any_kind(base: type, tag: str) -> Any:

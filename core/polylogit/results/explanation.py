@@ -14,22 +14,30 @@ from polylogit.arrays import Floats, chunks
 from polylogit.features.reader import Reading
 from polylogit.fitted import FittedModel
 from polylogit.report import Importance
+from polylogit.results.reasons import Reason
 from polylogit.table.cells import Cell
 from polylogit.table.values import Batch, Values
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """`base` has the shape (classes,) and `contributions` (rows, classes, features)."""
+    """`base` has the shape (classes,) and `contributions` (rows, classes, features).
+
+    `classes` are those that have a score. `predictions` and `reasons`, if asked for, go by row.
+    """
 
     classes: tuple[Cell, ...]
+    features: tuple[str, ...]
     base: Floats
     contributions: Floats
+    predictions: list[Cell] | None = None
+    reasons: list[list[Reason]] | None = None
 
 
 def explain(model: FittedModel, reading: Reading) -> Explanation:
     base = model.theta[:, 0] + model.weights[:, 1:] @ (model.term_mean - model.term_offset)
-    return Explanation(model.scored_classes, base, contributions(model, reading.values))
+    names = tuple(feature.name for feature in model.features)
+    return Explanation(model.scored_classes, names, base, contributions(model, reading.values))
 
 
 def importance(model: FittedModel, batch: Batch) -> tuple[Importance, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from fastapi import APIRouter, Request, Response
 
@@ -13,20 +13,16 @@ from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.examples import LABELLED, MODEL, NEW_ROWS
 from polylogit_service.api.intake import Intake
 from polylogit_service.api.openapi import takes
-from polylogit_service.api.responses import respond
+from polylogit_service.api.responses import FORMATS, PICTURES, respond
 from polylogit_service.api.service import Service, while_connected
 from polylogit_service.jobs import large_body
-from polylogit_service.operations import boundary, prediction, tables
+from polylogit_service.operations import boundary, explanation, prediction, tables
 from polylogit_service.operations.calls import Operation, answer
 from polylogit_service.operations.submission import Submission
 from polylogit_service.schemas import prediction as schemas
 from polylogit_service.schemas.base import ModelRequest
 from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, ModelBoundary
 from polylogit_service.schemas.rows import Rows
-
-_FORMATS = {"json": "application/json", "png": "image/png", "svg": "image/svg+xml"}
-_PICTURES: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}, "image/svg+xml": {}}}}
-
 
 router = APIRouter(tags=["Using a model"], route_class=DirectRoute)
 
@@ -53,20 +49,20 @@ async def score(request: Request) -> Response:
 
 
 @router.post("/explain", response_model=schemas.Explanation)
-@takes(schemas.RowsRequest, NEW_ROWS)
+@takes(schemas.ExplainRequest, NEW_ROWS | {"top": 2})
 async def explain(request: Request) -> Response:
-    """What each input column adds to each row's score."""
-    return await _use(request, schemas.RowsRequest, prediction.explain, prediction.is_quick_to_explain)
+    """What each input column adds to each row's score and, with `top`, its prediction's main reasons."""
+    return await _use(request, schemas.ExplainRequest, explanation.explain, explanation.is_quick)
 
 
-@router.get("/boundary", response_model=ModelBoundary, responses=_PICTURES)
+@router.get("/boundary", response_model=ModelBoundary, responses=PICTURES)
 @takes(BoundaryQuery, {**MODEL, "format": "png"})
 async def get_boundary(request: Request) -> Response:
     """The decision boundary over two features, or the probability curve over one."""
     return await _use(request, BoundaryQuery, boundary.boundary)
 
 
-@router.post("/boundary", response_model=ModelBoundary, responses=_PICTURES)
+@router.post("/boundary", response_model=ModelBoundary, responses=PICTURES)
 @takes(BoundaryRequest, {**MODEL, **LABELLED, "format": "png"})
 async def draw_boundary(request: Request) -> Response:
     """The decision boundary, with any labelled rows that are sent drawn on top."""
@@ -101,7 +97,7 @@ async def _use(
             body = await service.batches.answer(operation, stored, rows, options)
         else:
             body = answer(*call)
-    return respond(body, _FORMATS[vars(options).get("format", "json")])
+    return respond(body, FORMATS[vars(options).get("format", "json")])
 
 
 async def _use_large(
@@ -111,4 +107,4 @@ async def _use_large(
     body = await service.compute(
         large_body.answer, operation, await service.find(name), path, service.settings
     )
-    return respond(body, _FORMATS[format_ or "json"])
+    return respond(body, FORMATS[format_ or "json"])

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -12,6 +12,8 @@ from starlette.types import Receive, Scope, Send
 from polylogit_service.operations.replies import Reply, encode
 
 JSON = "application/json"
+FORMATS = {"json": JSON, "png": "image/png", "svg": "image/svg+xml"}
+PICTURES: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}, "image/svg+xml": {}}}}
 
 _MOST_IN_MEMORY = 4 * 2**20
 _BLOCK = 2**20

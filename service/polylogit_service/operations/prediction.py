@@ -1,31 +1,22 @@
 """Predicting, scoring and explaining rows with a trained model."""
 
-import numpy as np
-
-from polylogit.arrays import Floats, chunks
+from polylogit.arrays import chunks
 from polylogit.features.reader import Reading
 from polylogit.model import Model
-from polylogit.results import explanation, metrics
+from polylogit.results import metrics
 from polylogit.table.cells import Cell
 from polylogit_service.operations import tables
-from polylogit_service.operations.replies import Reply, in_blocks, plain
+from polylogit_service.operations.replies import Reply, plain
 from polylogit_service.operations.submission import SentRows
 from polylogit_service.schemas.prediction import PredictRequest, RowsRequest, ScoreRequest
 from polylogit_service.settings import Settings
 
 _QUICK_PRODUCTS = 4_000_000
-_QUICK_CONTRIBUTIONS = 20_000
 
 
 def is_quick(model: Model, n_rows: int) -> bool:
     """Whether predicting takes a few milliseconds at most, about what handing it to a process would."""
     return n_rows * model.theta.size <= _QUICK_PRODUCTS
-
-
-def is_quick_to_explain(model: Model, n_rows: int) -> bool:
-    """Every term is built for this, and each contribution becomes a Python object."""
-    n_contributions = n_rows * len(model.theta) * len(model.features)
-    return n_contributions <= _QUICK_CONTRIBUTIONS and is_quick(model, 100 + 4 * n_rows)
 
 
 def predict_proba(model: Model, rows: SentRows, request: RowsRequest, settings: Settings) -> Reply:
@@ -53,25 +44,6 @@ def score(model: Model, rows: SentRows, request: ScoreRequest, settings: Setting
     options = request.given("target", "threshold", "positive_class", "sample_weight")
     scores, notices = metrics.score(model, table, y=tables.labels(request), **options)
     return {"classes": model.classes, "metrics": plain(scores), "warnings": plain(warnings + notices)}
-
-
-def explain(model: Model, rows: SentRows, request: RowsRequest, settings: Settings) -> Reply:
-    names = [feature.name for feature in model.features]
-    # Each number comes with its column's name, so a long name counts as several.
-    width = len(model.scored_classes) * (1 + sum(1 + len(name) // 64 for name in names))
-    table, warnings = tables.read_for(model, rows, request, settings, width)
-    reading = model.read(table)
-    found = explanation.explain(model, reading)
-
-    def named(block: Floats) -> list[list[dict[str, float]]]:
-        return [[dict(zip(names, shares, strict=True)) for shares in row] for row in block.tolist()]
-
-    return {
-        "classes": found.classes,
-        "base": np.tile(found.base, (len(table), 1)),
-        "contributions": in_blocks(named, found.contributions, width),
-        "warnings": plain(warnings + reading.warnings),
-    }
 
 
 def _blocks(reading: Reading, width: int) -> list[Reading]:

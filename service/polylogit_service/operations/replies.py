@@ -54,6 +54,8 @@ def _listed(array: Any) -> Any:
 
 
 def _with_integers_spelt(value: Any) -> Any:
+    if is_dataclass(value):
+        value = vars(value)
     if isinstance(value, dict):
         return {key: _with_integers_spelt(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)) or getattr(value, "dtype", None) == "object":

@@ -11,7 +11,7 @@ from polylogit.results.boundary import grid
 from polylogit.table.blocks import Streamed
 from polylogit.table.columns import Table
 from polylogit.training import train
-from polylogit_service.operations import boundary, models, tables
+from polylogit_service.operations import boundary, effects, models, tables
 from polylogit_service.operations.replies import encode
 from polylogit_service.operations.submission import SentRows, Submission
 from polylogit_service.schemas.boundary import Slice
@@ -42,6 +42,7 @@ def preview(submission: Submission, settings: Settings, progress: Progress | Non
     reply = {
         **models.report(model),
         "coefficients": models.coefficients(model),
+        "effects": effects.describe(model),
         "boundary": None,
         "points": None,
     }

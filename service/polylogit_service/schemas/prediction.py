@@ -8,6 +8,7 @@ from polylogit_service.schemas.base import (
     Label,
     ModelReply,
     ModelRequest,
+    ReplySchema,
     RequestSchema,
     Value,
     Weights,
@@ -28,6 +29,18 @@ class RowsRequest(Rows, ModelRequest):
 
 class PredictRequest(Decision, RowsRequest):
     pass
+
+
+class ExplainRequest(Decision, RowsRequest):
+    top: int | None = Field(
+        default=None,
+        ge=1,
+        le=10_000,
+        description="Adds each row's prediction and up to this many reasons for it.",
+    )
+    contributions: bool | None = Field(
+        default=None, description="With top, false leaves out base and contributions. Default: true."
+    )
 
 
 class ScoreRequest(Decision, LabelledRows, ModelRequest):
@@ -51,10 +64,21 @@ class Score(ModelReply):
     metrics: Metrics
 
 
+class Reason(ReplySchema):
+    feature: str
+    value: Value | None
+    """The row's own."""
+    contribution: float
+    """As in `contributions`: of two classes, negative where it speaks for the one that is not positive."""
+
+
 class Explanation(ModelReply):
     """`base[row][k]` and `contributions[row][k]` add up to the score of `classes[k]`."""
 
     classes: list[Label]
     """With two classes, only the positive one; its score is the log odds."""
-    base: list[list[float]]
-    contributions: list[list[dict[str, float]]]
+    base: list[list[float]] = Field(default_factory=list)
+    contributions: list[list[dict[str, float]]] = Field(default_factory=list)
+    predictions: list[Label] | None = None
+    reasons: list[list[Reason]] | None = None
+    """With `top`: the columns that push each row hardest toward its prediction."""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.boundary import Boundary, Points, Slice
+from polylogit_service.schemas.effects import Effects
 from polylogit_service.schemas.models import Coefficients, Report
 from polylogit_service.schemas.options import TrainOptions
 from polylogit_service.schemas.problem_details import Failure
@@ -24,6 +25,7 @@ class PreviewRequest(TrainRequest):
 
 class Preview(Report):
     coefficients: Coefficients
+    effects: Effects
     boundary: Boundary | None
     """null if the model has no numeric feature."""
     points: Points | None

@@ -1,0 +1,1 @@
+"""Partial dependence: worked out at training, and read from the model afterwards."""

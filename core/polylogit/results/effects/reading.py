@@ -1,0 +1,102 @@
+"""A model's effects as people read them: in the data's own values, with 95% bands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from polylogit.arrays import Floats
+from polylogit.dependence import Curve, Interaction
+from polylogit.errors import Notice
+from polylogit.features.feature import Feature
+from polylogit.features.naming import find_feature
+from polylogit.fitted import FittedModel
+from polylogit.results.effects.partial_dependence import at_typical_values
+from polylogit.table.cells import Cell
+
+_NORMAL_975 = 1.959963984540054
+_TYPICAL_VALUES = Notice(
+    "typical_values",
+    "An earlier release stored this model, so each effect has the other columns at typical values, and no "
+    "band; train it again for both.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class MissingEffect:
+    """Of a missing number. `effect`, `low` and `high` have the shape (classes,)."""
+
+    share: float | None
+    effect: Floats
+    low: Floats | None
+    high: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """`effect[i, k]` is what the value `x[i]` adds to the score of class k, and `share[i]` its share of rows.
+
+    A skewed column is best drawn on an axis that is logarithmic for sizes from `log_from` up.
+    """
+
+    feature: str
+    type: str
+    importance: float | None
+    x: list[float] | list[str]
+    scale: Literal["linear", "log"]
+    log_from: float | None
+    share: Floats | None
+    effect: Floats
+    low: Floats | None
+    high: Floats | None
+    missing: MissingEffect | None
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """`classes` are those that have a score: of two, the positive one. The most important come first."""
+
+    classes: tuple[Cell, ...]
+    effects: tuple[Effect, ...]
+    interactions: tuple[Interaction, ...]
+    warnings: tuple[Notice, ...]
+
+
+def effects(model: FittedModel, names: Sequence[str] | None = None) -> Effects:
+    """Of the named features and the pairs that they are in, or of all."""
+    dependence, features = model.dependence or at_typical_values(model), model.features
+    by_name = {feature.name: feature for feature in features}
+    wanted = {features[find_feature(features, name, "feature")].name for name in names} if names else by_name
+    return Effects(
+        model.scored_classes,
+        tuple(
+            _effect(curve, by_name[curve.feature]) for curve in dependence.curves if curve.feature in wanted
+        ),
+        tuple(pair for pair in dependence.interactions if any(name in wanted for name in pair.features)),
+        () if model.dependence else (_TYPICAL_VALUES,),
+    )
+
+
+def _effect(curve: Curve, feature: Feature) -> Effect:
+    n_points, share, error = len(curve.x), curve.share, curve.std_error
+
+    def bounds(points: int | slice) -> tuple[Floats, Floats | None, Floats | None]:
+        effect = curve.effect[points]
+        if error is None:
+            return effect, None, None
+        return effect, effect - _NORMAL_975 * error[points], effect + _NORMAL_975 * error[points]
+
+    missing = None
+    if len(curve.effect) > n_points:
+        missing = MissingEffect(None if share is None else float(share[-1]), *bounds(-1))
+    x = curve.x.tolist()
+    return Effect(
+        feature.name,
+        feature.type,
+        curve.importance,
+        x if feature.type == "number" else list(map(feature.spell, x)),
+        "log" if curve.log_from else "linear",
+        curve.log_from,
+        None if share is None else share[:n_points],
+        *bounds(slice(n_points)),
+        missing,
+    )
