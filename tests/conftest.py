@@ -44,6 +44,14 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def cases():
+    """The folder of tables that were made to show one fault each."""
+    if not (folder := os.environ.get("POLYLOGIT_TEST_CASES")):
+        pytest.skip("POLYLOGIT_TEST_CASES does not name a folder of tables")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One real server with default settings. Tests share it, so its store is not empty."""
     with Server(tmp_path_factory.mktemp("server")) as running:

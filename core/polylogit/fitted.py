@@ -55,6 +55,7 @@ class FittedModel:
     dropped: tuple[Dropped, ...]
     n_rows: int
     n_unlabelled: int
+    n_incomplete: int = 0
     converged: bool
     iterations: int
     warnings: tuple[Notice, ...]

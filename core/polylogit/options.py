@@ -13,6 +13,7 @@ from polylogit.option_rules import (
     SHARE,
     SOME_TEXTS,
     SWITCH,
+    TEXT,
     TEXTS,
     checked_with_the_rows,
     map_of,
@@ -26,6 +27,7 @@ from polylogit.table.cells import DEFAULT_NA_VALUES, Cell, as_text
 
 Scaling: TypeAlias = Literal["standard", "bounded", "terms", "none"]
 Penalty: TypeAlias = Literal["l2", "none"]
+Missing: TypeAlias = Literal["impute", "drop"]
 Solver: TypeAlias = Literal["auto", "newton", "lbfgs", "gradient_descent"]
 
 DEFAULT_LEARNING_RATE = 0.1
@@ -86,6 +88,19 @@ class Options:
         None, "The class that the threshold applies to.", checked_with_the_rows("one of the labels")
     )
     test_size: float | None = option(None, "The share of rows to hold back and score.", SHARE)
+    group: str | None = option(
+        None,
+        "A column whose rows are held out together, or none. It is never a feature.",
+        TEXT,
+        means="an identifier whose values repeat",
+    )
+    time: str | None = option(None, "A column of dates or numbers: the latest rows are held out.", TEXT)
+    missing: Missing | None = option(
+        None,
+        "Whether training fills in missing cells or leaves their rows out.",
+        one_of(Missing),
+        means="drop with a degree and no penalty, else impute",
+    )
     seed: int = option(0, "Seeds every sample and split.", whole(0, 2**63 - 1))
     features: Sequence[str] | None = option(None, "Use these columns and no others.", SOME_TEXTS)
     exclude: Sequence[str] = option((), "Never use these columns.", TEXTS)
@@ -104,6 +119,12 @@ class Options:
     def __post_init__(self) -> None:
         self._check_values()
         self._check_effects()
+
+    @property
+    def drops_incomplete_rows(self) -> bool:
+        if self.missing is None:
+            return self.penalty == "none" and self.degree != "auto"
+        return self.missing == "drop"
 
     def record(self) -> dict[str, Any]:
         """The options that are in force, as JSON would hold them."""

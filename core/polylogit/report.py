@@ -17,31 +17,46 @@ class ClassMetrics:
 
 
 @dataclass(frozen=True)
-class Metrics:
-    """`confusion_matrix[actual][predicted]` follows the order of the classes. Undefined figures are None."""
-
-    n_rows: int
-    accuracy: float
-    log_loss: float
-    auc: float | None
-    per_class: tuple[ClassMetrics, ...]
-    confusion_matrix: tuple[tuple[Count, ...], ...]
-
-
-@dataclass(frozen=True)
 class ThresholdOutcome:
     threshold: float
     confusion_matrix: tuple[tuple[Count, ...], ...]
 
 
 @dataclass(frozen=True)
+class CalibrationBin:
+    """Rows with like probabilities: the mean of those, and how often the class in fact occurred."""
+
+    predicted: float
+    observed: float
+    n_rows: Count
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metrics:
+    """`confusion_matrix[actual][predicted]` follows the order of the classes. Undefined figures are None.
+
+    `method` says how the rows were held out. `thresholds` is for two classes, on rows that were not fitted.
+    """
+
+    n_rows: int
+    accuracy: float
+    log_loss: float
+    brier: float | None = None
+    auc: float | None
+    average_precision: float | None = None
+    per_class: tuple[ClassMetrics, ...]
+    confusion_matrix: tuple[tuple[Count, ...], ...]
+    calibration: tuple[CalibrationBin, ...] = ()
+    thresholds: tuple[ThresholdOutcome, ...] = ()
+    method: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Validation(Metrics):
     """Metrics of rows that were predicted without being fitted. `std_error` is that of `log_loss`."""
 
-    method: str
     std_error: float | None
     used_for_selection: bool
-    thresholds: tuple[ThresholdOutcome, ...]  # two classes only
 
 
 @dataclass(frozen=True)
@@ -83,4 +98,5 @@ class Report:
     metrics: Scores
     candidates: tuple[Candidate, ...]
     importance: tuple[Importance, ...]  # largest first
-    std_errors: tuple[tuple[float, ...], ...] | None  # of the coefficients, a row per class; None if invalid
+    std_errors: tuple[tuple[float, ...], ...] | None = None  # of the coefficients, a row for each class
+    why_no_std_errors: str | None = None

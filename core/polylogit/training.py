@@ -24,6 +24,8 @@ from polylogit.results.effects.covariance import Covariance
 from polylogit.results.effects.partial_dependence import partial_dependence
 from polylogit.results.fit_checks import diagnose
 from polylogit.results.leakage import check_leakage
+from polylogit.results.standard_errors import with_standard_errors
+from polylogit.selection.held_out import validate
 from polylogit.selection.search import select
 from polylogit.selection.space import Space
 from polylogit.table.blocks import InMemory, Streamed
@@ -89,8 +91,10 @@ def train(
         findings = None
         if report:
             tell("validating", 0.85)
-            findings = assess(model, space, problem, solution, resolved, candidates)
-            warnings += check_leakage(prepared)
+            held_out = validate(space, choice, problem, solution, resolved)
+            findings, notices = assess(model, prepared, held_out, candidates)
+            findings = with_standard_errors(findings, model, prepared, problem, solution.theta)
+            warnings += notices + check_leakage(prepared)
         model = replace(model, report=findings, warnings=(*model.warnings, *warnings))
         find = partial(_dependence, model, prepared.sample, prepared.class_weights, space.penalty(choice))
         return replace(model, dependence=find() if report else later(find))
@@ -121,6 +125,7 @@ def _model(prepared: Prepared, problem: Problem, solution: Solution, options: Op
         term_mean=problem.moments.mean,
         n_rows=prepared.n_rows,
         n_unlabelled=prepared.n_unlabelled,
+        n_incomplete=prepared.n_incomplete,
         converged=converged,
         iterations=solution.iterations,
         warnings=(*prepared.warnings, *notices),

@@ -45,11 +45,12 @@ ODD = [
 def model(request):
     generator = np.random.default_rng(0)
     rows = {
-        "size": generator.normal(size=400),
-        "plan": generator.choice(["basic", "pro", "1.10", "trial"], 400),
-        "floor": generator.integers(3, size=400),
-        "paid": generator.random(400) < 0.5,
-        "since": pd.Timestamp("2024-01-01") + pd.to_timedelta(generator.integers(120, size=400), "D"),
+        "size": np.append(np.nan, generator.normal(size=399)),  # a blank is plain only where training had one
+        "plan": generator.choice(["basic", "pro", "1.10", "trial", ""], 400),
+        "floor": generator.choice([0, 1, 2, np.nan], 400),
+        "paid": generator.choice([True, False, None], 400),
+        "since": pd.Timestamp("2024-01-01")
+        + pd.to_timedelta(generator.choice([np.nan, *range(120)], 400), "D"),
     }
     y = generator.integers(2, size=400)
     return polylogit.fit(pd.DataFrame(rows), y, degree=1, C=1, categorical=["floor"], **request.param)

@@ -30,6 +30,9 @@ def test_metrics_match_scikit_learn(n_classes):
     assert_allclose(
         [(one.precision, one.recall) for one in got.per_class], np.column_stack([precision, recall])
     )
+    assert got.brier == pytest.approx(metrics.brier_score_loss(y, ranking, **weighted))
+    if n_classes == 2:
+        assert got.average_precision == pytest.approx(metrics.average_precision_score(y, ranking, **weighted))
     shares = np.tile(np.bincount(y, weights) / weights.sum(), (len(y), 1))
     assert model.report.metrics.baseline.log_loss == pytest.approx(metrics.log_loss(y, shares, **weighted))
 
@@ -86,7 +89,7 @@ def test_a_large_table_is_validated_on_a_sample_that_keeps_its_rare_class():
     y[:30] = 2
     scores = polylogit.fit(X, y, degree=2, C=1, report=True).report.metrics
     assert "sample" in scores.validation.method
-    assert scores.validation.per_class[2].support == pytest.approx(30 * scores.validation.n_rows / len(y))
+    assert scores.validation.per_class[2].support == round(30 * scores.validation.n_rows / len(y))
     assert abs(scores.validation.log_loss - scores.train.log_loss) < 3 * scores.validation.std_error
 
 
@@ -111,7 +114,7 @@ def test_coefficients_match_statsmodels(n_classes, scaling):
     assert_allclose(table.std_error, expected.bse.T.ravel(), atol=1e-6)
     assert_allclose(table.p_value, expected.pvalues.T.ravel(), atol=1e-6)
     assert_allclose(table[["ci_low", "ci_high"]], expected.conf_int().reshape(-1, 2), atol=1e-6)
-    assert set(table.term[table.odds_ratio.notna()]) == {"intercept", "g=q", "g=r"}
+    assert set(table.term[table.odds_ratio.notna()]) == {"g=q", "g=r"}
 
 
 @pytest.mark.parametrize(
@@ -120,13 +123,14 @@ def test_coefficients_match_statsmodels(n_classes, scaling):
         {"degree": 1, "C": 1},
         {"penalty": "none"},
         {"degree": 1, "penalty": "none", "class_weight": "balanced"},
-        {"degree": 1, "penalty": "none", "sample_weight": [1, 2] * 250},
+        {"degree": 1, "penalty": "none", "sample_weight": [1, 1.5] * 250},
         {"degree": 1, "penalty": "none", "max_iter": 1},
     ],
 )
 def test_standard_errors_are_withheld_where_they_would_be_wrong(options):
-    terms = coefficients(polylogit.fit(*frame(5, 2), report=True, **options)).terms
-    assert {term.std_error for term in terms} == {None}
+    found = coefficients(polylogit.fit(*frame(5, 2), report=True, **options))
+    assert {term.std_error for term in found.terms} == {None}
+    assert "no_std_errors" in [note.code for note in found.notes]
 
 
 def test_units_are_not_converted_where_that_would_cost_digits():

@@ -13,6 +13,7 @@ from tests.calls import CSV, circle
 
 ROWS = circle()
 ROWS["X"] = [[*row, ["red", "blue", "green"][index % 3]] for index, row in enumerate(ROWS["X"])]
+ROWS["X"][0][1] = None  # or a blank there would be worth a warning
 NAMES = ["a", "b", "colour"]
 ROUTES = ["/predict", "/predict_proba", "/explain"]
 

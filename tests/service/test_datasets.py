@@ -108,7 +108,7 @@ def test_streamed_fit_equals_the_fit_in_memory(root, rows, expected, name, small
 
 def test_search_and_report_do_not_depend_on_the_partitions(root, rows, monkeypatch):
     monkeypatch.setattr("polylogit.preparation.pipeline.SAMPLE_ROWS", 600)
-    monkeypatch.setattr("polylogit.preparation.pipeline.SURVEY_ROWS", 1000)
+    monkeypatch.setattr("polylogit.preparation.labelling.SURVEY_ROWS", 1000)
     one, many = (fit(root, name, test_size=0.2) for name in ("whole.parquet", "parquet"))
     assert one.options == many.options
     assert one.report.metrics.validation.log_loss == pytest.approx(many.report.metrics.validation.log_loss)

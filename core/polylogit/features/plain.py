@@ -38,6 +38,7 @@ class PlainReader:
         self._markers = marker_keys(na_values)
         self._has_numeric_markers = bool(marker_numbers(na_values))
         ranges = np.array([feature.widened() for feature in self._numeric]).reshape(-1, 2)
+        self._may_be_missing = np.array([each.missing_share != 0 for each in self._numeric], bool)[:, None]
         self._low, self._high = ranges[:, :1].copy(), ranges[:, 1:].copy()
 
     def pickers(self, places: Sequence[int]) -> list[Picker]:
@@ -79,7 +80,7 @@ class PlainReader:
         if self._has_numeric_markers:
             raise NotPlain
         n_others = numbers.size - np.count_nonzero((numbers >= self._low) & (numbers <= self._high))
-        if n_others and n_others > np.count_nonzero(np.isnan(numbers)):
+        if n_others and n_others > np.count_nonzero(np.isnan(numbers) & self._may_be_missing):
             raise NotPlain
         return not n_others
 

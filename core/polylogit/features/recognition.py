@@ -1,6 +1,7 @@
 """Which columns a model learns from, and the kind of each."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from polylogit.errors import InvalidInput, Notice, quote, without_effect
 from polylogit.features.category import CategoryRole
 from polylogit.features.feature import Dropped, RawColumn, Role
+from polylogit.features.grouping import named_place, repeating_identifiers
 from polylogit.features.identifiers import identifies_rows
+from polylogit.features.numeric import NumericRole
 from polylogit.features.probing import FEW_VALUES, probe
 from polylogit.kinds import kinds_of
 from polylogit.options import Options
@@ -21,12 +24,20 @@ from polylogit.table.notation import is_number, names_a_postcode
 
 @dataclass
 class Findings:
-    """What becomes of the columns. All but `roles` go by a column's index."""
+    """What becomes of the columns. The maps go by a column's index."""
 
     roles: list[Role] = field(default_factory=list)
     dropped: dict[int, Dropped] = field(default_factory=dict)
     faults: dict[int, Fault] = field(default_factory=dict)
     warnings: dict[int, Notice] = field(default_factory=dict)
+    group: Role | None = None
+    time: Role | None = None
+
+    def drop(self, index: int, dropped: Dropped) -> None:
+        self.roles = [role for role in self.roles if role.index != index]
+        self.faults.pop(index, None)
+        self.warnings.pop(index, None)
+        self.dropped[index] = dropped
 
 
 def infer_roles(examples: Examples, options: Options, reserved: Collection[int]) -> Findings:
@@ -34,16 +45,22 @@ def infer_roles(examples: Examples, options: Options, reserved: Collection[int])
     table, names = examples.table, examples.table.names
     excluded = set(table.find(options.exclude, "in exclude")) if options.exclude else set()
     categorical = set(table.find(options.categorical, "in categorical")) if options.categorical else set()
-    wanted = _wanted(table, options, {*reserved, *excluded})
+    group = named_place(table, None if options.group == "none" else options.group, "group", reserved)
+    time = named_place(table, options.time, "time", [*reserved, *group])
+    wanted = _wanted(table, options, {*reserved, *excluded, *group})
     for index in categorical - set(wanted):
         raise without_effect(f"{quote(names[index])} in categorical", "as that column is not a feature")
 
-    found = Findings()
+    columns = {
+        index: RawColumn(column.without(options.na_values), index, names[index], table, examples.labels)
+        for index, column in enumerate(table.columns)
+        if index not in reserved
+    }
+    found = Findings(time=_time_role(columns[time[0]]) if time else None)
     for index in sorted(excluded - set(reserved)):
         found.dropped[index] = Dropped(names[index], "listed in exclude")
     for index in wanted:
-        column = table.columns[index].without(options.na_values)
-        raw = RawColumn(column, index, names[index], table, examples.labels)
+        raw = columns[index]
         try:
             outcome = _recognise(raw, index in categorical, is_listed=options.features is not None)
         except BadCells as error:
@@ -55,7 +72,37 @@ def infer_roles(examples: Examples, options: Options, reserved: Collection[int])
         found.roles.append(outcome)
         if isinstance(outcome, CategoryRole) and index not in categorical and _is_mostly_numbers(raw):
             found.warnings[index] = _read_as_category(raw)
+    # An identifier that is left out still tells whose rows these are. One that is asked for is a feature.
+    for index in {*group, *time, *categorical, *(wanted if options.features else ())}:
+        del columns[index]
+    identifiers = _drop_identifiers(found, columns, set(wanted))
+    for index in identifiers[:1] if options.group is None else group:
+        found.group = CategoryRole(index=index, name=names[index], is_boolean=False, apart=frozenset())
+        found.drop(index, Dropped(names[index], "the group: rows with the same value are held out together"))
     return found
+
+
+def _drop_identifiers(found: Findings, columns: dict[int, RawColumn], wanted: set[int]) -> list[int]:
+    """Drops those whose values repeat, and gives their places, the best group first."""
+    categories = {role.index for role in found.roles if isinstance(role, CategoryRole)}
+    categories |= {index for index, each in found.dropped.items() if each.reason.startswith("an identifier")}
+    places = [each.index for each in repeating_identifiers(columns, categories)]
+    for index in wanted.intersection(places):
+        found.drop(
+            index, Dropped(columns[index].name, "an identifier; list it in categorical to learn from it")
+        )
+    return places
+
+
+def _time_role(raw: RawColumn) -> Role:
+    with suppress(BadCells):
+        if isinstance(role := _recognise(raw, is_categorical=False, is_listed=True), NumericRole):
+            return role
+    raise InvalidInput(
+        "invalid_option",
+        f"The time column {quote(raw.name)} does not hold dates or numbers alone; write them as 2024-03-05, "
+        "or choose another.",
+    )
 
 
 def _wanted(table: Table, options: Options, taken: set[int]) -> list[int]:
@@ -68,8 +115,8 @@ def _wanted(table: Table, options: Options, taken: set[int]) -> list[int]:
         if index in taken:
             raise InvalidInput(
                 "invalid_option",
-                f"features lists {quote(names[index])}, which is also the target, the weight, excluded "
-                "or listed twice; leave it out.",
+                f"features lists {quote(names[index])}, which is also the target, the weight, the group, "
+                "excluded or listed twice; leave it out.",
             )
         taken.add(index)
     if len({fold(name) for name in names}) < len(names):

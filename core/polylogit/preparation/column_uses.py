@@ -10,7 +10,7 @@ from polylogit.features.feature import Dropped, Role
 from polylogit.features.recognition import infer_roles
 from polylogit.limits import Limits
 from polylogit.options import Options
-from polylogit.preparation.pipeline import label_rows
+from polylogit.preparation.labelling import label_rows
 from polylogit.table.blocks import InMemory
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
@@ -53,6 +53,8 @@ def column_uses(
     found = infer_roles(examples, options, list(uses))
     uses |= {index: ColumnUse("dropped", reason=each.reason) for index, each in found.dropped.items()}
     uses |= {index: _refused(refusal([fault], options.na_values)) for index, fault in found.faults.items()}
+    if found.group:
+        uses[found.group.index] = replace(uses[found.group.index], use="group")
     for role in found.roles:
         uses[role.index] = _summarised(role, examples, options)
         if (notice := found.warnings.get(role.index)) and uses[role.index].use == "feature":

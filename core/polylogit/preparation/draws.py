@@ -5,21 +5,15 @@ Every row gets a priority, a hash of its position and the seed. A sample is the 
 
 import math
 import zlib
-from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from polylogit.arrays import Floats, Ints, Mask
-from polylogit.errors import InvalidInput
+from polylogit.arrays import Floats, Hashes, Ints, Mask
 from polylogit.table.blocks import Streamed, Sums
 from polylogit.table.cells import as_key
 from polylogit.table.columns import Column, Numbers, Table
 from polylogit.table.labelled import Examples, stack_examples
-
-Hashes: TypeAlias = NDArray[np.uint64]
 
 _CLASS_SHARE = 0.02  # of a sample that each class is given, if it has the rows
 _COARSE_VALUES = 12
@@ -76,11 +70,11 @@ def fingerprints(table: Table) -> Hashes:
     """A number for each row that is the same for identical rows."""
     prints = np.zeros(len(table), dtype=np.uint64)
     for column in table.columns:
-        prints = _mix(prints ^ _cell_bits(column))
+        prints = _mix(prints ^ cell_hashes(column))
     return prints
 
 
-def _cell_bits(column: Column) -> Hashes:
+def cell_hashes(column: Column) -> Hashes:
     if isinstance(column, Numbers):
         # Adding zero makes -0.0 into 0.0, and NaN has many bit patterns.
         return np.where(np.isnan(column.values), np.inf, column.values + 0.0).view(np.uint64)
@@ -95,51 +89,8 @@ def repeats_by_chance(table: Table) -> bool:
     """
     combinations = 1
     for column in table.columns:
-        distinct = len(np.unique(_cell_bits(column)))
+        distinct = len(np.unique(cell_hashes(column)))
         combinations *= distinct
         if combinations > len(table) or (isinstance(column, Numbers) and distinct > _COARSE_VALUES):
             return False
     return True
-
-
-def identity_keys(table: Table, together: bool) -> Ints:
-    """Rows with the same key are always held out together."""
-    return fingerprints(table) if together else table.position_array()
-
-
-@dataclass(frozen=True)
-class TestSplit:
-    """A row is kept for testing if its priority is below its class's cut-off."""
-
-    cutoffs: Hashes
-    together: bool
-    seed: int
-
-    @classmethod
-    def of(cls, examples: Examples, share: float, seed: int) -> "TestSplit":
-        together = not repeats_by_chance(examples.table)
-        priority = priorities(identity_keys(examples.table, together), seed)
-        class_rows = np.bincount(examples.labels)
-        # Rounding the running total keeps the overall share exact. Every class keeps a row to train on.
-        counts = np.minimum(np.diff(np.round(np.cumsum(class_rows) * share), prepend=0), class_rows - 1)
-        cutoffs = [
-            np.sort(priority[examples.labels == label])[int(count)] for label, count in enumerate(counts)
-        ]
-        split = cls(np.array(cutoffs, dtype=np.uint64), together, seed)
-        if not split._is_test(examples).any():
-            raise InvalidInput(
-                "invalid_option", f"test_size {share:g} leaves no row to test on; raise it or send more rows."
-            )
-        return split
-
-    def test(self, examples: Examples) -> Examples:
-        return examples.where(self._is_test(examples))
-
-    def train(self, examples: Examples) -> Examples:
-        return examples.where(~self._is_test(examples))
-
-    def _is_test(self, examples: Examples) -> Mask:
-        return (
-            priorities(identity_keys(examples.table, self.together), self.seed)
-            < self.cutoffs[examples.labels]
-        )

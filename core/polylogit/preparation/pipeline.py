@@ -14,26 +14,22 @@ from polylogit.features.numeric import NumericFeature
 from polylogit.features.recognition import infer_roles
 from polylogit.limits import Limits
 from polylogit.options import Options
-from polylogit.preparation.draws import TestSplit, draw, draw_streamed
+from polylogit.preparation import completeness
+from polylogit.preparation.draws import draw
+from polylogit.preparation.holdout import Holdout
+from polylogit.preparation.labelling import SURVEY_ROWS, label_rows
 from polylogit.preparation.sample import Sample
 from polylogit.table.blocks import Dataset, InMemory, Sums
 from polylogit.table.cells import Cell
-from polylogit.table.columns import Cells, Column, Matrix, Numbers, Table
+from polylogit.table.columns import Column, Numbers, Table
 from polylogit.table.decision import DecisionRule
 from polylogit.table.faults import refusal
-from polylogit.table.labelled import Examples, read_weights, split_labels
+from polylogit.table.labelled import Examples
 from polylogit.table.labels import (
-    UNLABELLED,
     class_weights,
-    classes_of,
-    count_labels,
-    label_cells,
-    label_indexes,
-    rows_by_class,
 )
 from polylogit.table.values import Batch, Values
 
-SURVEY_ROWS = 100_000  # of a streamed table, to tell what its columns are
 SAMPLE_ROWS = 20_000  # for the search, validation, medians and the solver's first guess
 
 
@@ -58,39 +54,16 @@ class Prepared:
     layout: Layout
     train: Subset
     test: Subset | None
+    test_method: str | None
     sample: Sample
     class_totals: Floats  # of the sample weights
     class_weights: Floats | None
     n_rows: int
     n_unlabelled: int
+    n_incomplete: int
+    is_imputed: bool
+    has_whole_weights: bool
     warnings: tuple[Notice, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Labelling:
-    """The rows that have a class and a weight. `survey` is all of them, or a sample if they are streamed."""
-
-    classes: tuple[Cell, ...]
-    blocks: Dataset[Examples]
-    survey: Examples
-    n_unlabelled: int
-    warnings: list[Notice]
-
-
-def label_rows(
-    data: Dataset[Table], y: Column | None, target: str | None, options: Options, limits: Limits
-) -> Labelling:
-    labelled = data.map(partial(_labelled, y=y, target=target, options=options))
-    counts, n_rows, n_textual = labelled.sum(partial(_tally, max_classes=limits.max_classes))
-    textual = y is None and n_textual > 0
-    classes, warnings = classes_of(counts, textual, options.na_values, limits.max_classes)
-    class_rows = rows_by_class(counts, classes)
-    examples = labelled.map(partial(_examples, classes=classes))
-    if isinstance(examples, InMemory):
-        survey = examples.block
-    else:
-        survey = draw_streamed(examples, class_rows, SURVEY_ROWS, options.seed)
-    return Labelling(classes, examples, survey, n_rows - int(class_rows.sum()), warnings)
 
 
 def prepare(
@@ -113,15 +86,30 @@ def prepare(
     if found.faults:
         raise refusal(list(found.faults.values()), options.na_values)
     roles, dropped = found.roles, list(found.dropped.values())
-    train = _Surveyed(examples, survey).map(partial(_typed, roles=roles, na_values=options.na_values))
-    test = None
+    holdout = Holdout(found.group, found.time)
+    typed = partial(_typed, roles=roles, holdout=holdout, na_values=options.na_values)
+    train, n_incomplete = _Surveyed(examples, survey).map(typed), 0
+    warnings: list[Notice] = []
+    if options.drops_incomplete_rows:
+        needed = completeness.needed_columns(train.survey.table, roles)
+        n_incomplete, warnings = completeness.count_incomplete(train.blocks, needed, classes)
+        train = train.map(partial(completeness.complete_rows, needed))
+    if holdout.group and options.group is None:
+        warnings.append(holdout.group_notice())
+    test = test_method = None
     if options.test_size is not None:
-        split = TestSplit.of(train.survey, options.test_size, options.seed)
-        train, test = train.map(split.train), train.map(split.test)
+        is_whole = isinstance(examples, InMemory) or len(survey) < SURVEY_ROWS
+        split = holdout.test_split(train.survey, options.test_size, options.seed, is_whole)
+        train, test, test_method = train.map(split.train), train.map(split.test), split.description
 
-    class_rows, class_totals, *summaries = train.blocks.sum(
+    class_rows, class_totals, n_fractions, *summaries = train.blocks.sum(
         partial(_summarise, roles=roles, n_classes=len(classes))
     )
+    if not class_rows.all():
+        raise InvalidInput(
+            "invalid_option",
+            f"test_size leaves no row of {quote(classes[class_rows.argmin()])} to train on; lower it.",
+        )
     drawn = draw(train.survey, SAMPLE_ROWS, options.seed)
     features: dict[int, Feature] = {}
     for index, (role, summary, column) in enumerate(zip(roles, summaries, drawn.table.columns, strict=True)):
@@ -137,19 +125,24 @@ def prepare(
     sampled = rows.survey if drawn is train.survey else _batch(drawn, features)
     sampled_table = replace(drawn.table, columns=[drawn.table.columns[index] for index in features])
     return Prepared(
-        classes,
-        rule,
-        tuple(features.values()),
-        tuple(dropped),
-        layout,
-        rows,
-        test.read(features) if test else None,
-        Sample(sampled, sampled_table, class_rows, options.seed).unfolded(SAMPLE_ROWS),
-        class_totals,
-        class_weights(options.class_weight, classes, class_totals),
-        int(class_rows.sum()),
-        labelled.n_unlabelled,
-        (*labelled.warnings, *found.warnings.values()),
+        classes=classes,
+        rule=rule,
+        features=tuple(features.values()),
+        dropped=tuple(dropped),
+        layout=layout,
+        train=rows,
+        test=test.read(features) if test else None,
+        test_method=test_method,
+        sample=Sample(sampled, sampled_table, class_rows, options.seed, holdout).unfolded(SAMPLE_ROWS),
+        class_totals=class_totals,
+        class_weights=class_weights(options.class_weight, classes, class_totals),
+        n_rows=int(class_rows.sum()),
+        n_unlabelled=labelled.n_unlabelled,
+        n_incomplete=n_incomplete,
+        is_imputed=not options.drops_incomplete_rows
+        and any(each.missing_share for each in features.values()),
+        has_whole_weights=not n_fractions,
+        warnings=(*labelled.warnings, *found.warnings.values(), *warnings),
     )
 
 
@@ -169,30 +162,6 @@ class _Surveyed:
         return Subset(blocks, blocks.block if isinstance(blocks, InMemory) else _batch(self.survey, features))
 
 
-def _labelled(
-    table: Table, y: Column | None, target: str | None, options: Options
-) -> tuple[Table, Cells, Floats]:
-    if isinstance(table.columns, Matrix):  # training works column by column
-        table = replace(table, columns=[Numbers(column) for column in table.columns.transposed()])
-    labels = label_cells(split_labels(table, y, target)[0], options.na_values)
-    weights = read_weights(table, options.sample_weight)
-    if not weights.all():  # a row of weight 0 is a row that is not there
-        rows = np.flatnonzero(weights)
-        return table.take(rows), labels.take(rows), weights[rows]
-    return table, labels, weights
-
-
-def _tally(block: tuple[Table, Cells, Floats], max_classes: int) -> Sums:
-    table, labels, _ = block
-    return Sums([count_labels(labels, max_classes), len(labels), int(table.textual)])
-
-
-def _examples(block: tuple[Table, Cells, Floats], classes: Sequence[Cell]) -> Examples:
-    table, cells, weights = block
-    labels = label_indexes(cells, classes)
-    return Examples(table, labels, weights).where(labels != UNLABELLED)
-
-
 def _layout(table: Table, target: str | None, options: Options) -> tuple[Layout, list[int]]:
     """The table's layout, and the places of the target and the weights."""
     reserved = table.find([name for name in (target, options.sample_weight) if isinstance(name, str)], "")
@@ -205,18 +174,21 @@ def _layout(table: Table, target: str | None, options: Options) -> tuple[Layout,
     return Layout(tuple(names), table.header is not None, named_target, tuple(options.na_values)), reserved
 
 
-def _typed(examples: Examples, roles: Sequence[Role], na_values: Sequence[str]) -> Examples:
+def _typed(examples: Examples, roles: Sequence[Role], holdout: Holdout, na_values: Sequence[str]) -> Examples:
     """Just the columns that have a role."""
     table = examples.table
     columns = [role.typed(table.columns[role.index].without(na_values), table) for role in roles]
-    return replace(examples, table=Table(columns, None, table.positions))
+    return replace(examples, table=Table(columns, None, table.positions), keys=holdout.keys(table, na_values))
 
 
 def _summarise(examples: Examples, roles: Sequence[Role], n_classes: int) -> Sums:
-    """Rows by class, weight by class, then a summary of each column."""
+    """Rows by class, weight by class, how many weights are not whole, then a summary of each column."""
     totals = [np.bincount(examples.labels, weights, n_classes) for weights in (None, examples.weights)]
     columns = zip(roles, examples.table.columns, strict=True)
-    return Sums([*totals, *(role.summarise(column, examples, n_classes) for role, column in columns)])
+    n_fractions = np.count_nonzero(examples.weights != np.floor(examples.weights))
+    return Sums(
+        [*totals, n_fractions, *(role.summarise(column, examples, n_classes) for role, column in columns)]
+    )
 
 
 def _batch(examples: Examples, features: Mapping[int, Feature]) -> Batch:
@@ -226,7 +198,7 @@ def _batch(examples: Examples, features: Mapping[int, Feature]) -> Batch:
             numbers.append(cast(Numbers, table.columns[index]).values)
         else:
             levels.append(feature.read(table.columns[index], table))
-    return Batch(Values.of(numbers, levels, len(examples)), examples.labels, examples.weights)
+    return Batch(Values.of(numbers, levels, len(examples)), examples.labels, examples.weights, examples.keys)
 
 
 def _nothing_to_learn_from(dropped: Sequence[Dropped]) -> InvalidInput:

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from polylogit.arrays import Floats, Ints
-from polylogit.preparation.draws import fingerprints, identity_keys, lowest, priorities, repeats_by_chance
+from polylogit.preparation.draws import fingerprints, lowest, priorities, repeats_by_chance
+from polylogit.preparation.holdout import Fold, Holdout, identity_keys
 from polylogit.table.columns import Table
 from polylogit.table.values import Batch
 
@@ -19,6 +20,7 @@ class Sample:
     table: Table
     class_rows: Floats
     seed: int
+    holdout: Holdout
 
     def __len__(self) -> int:
         return len(self.drawn)
@@ -42,11 +44,33 @@ class Sample:
     @cached_property
     def groups(self) -> Ints:
         """For each row, the index of the set of rows that it is held out with."""
-        return np.unique(identity_keys(self.table, self.identical_together), return_inverse=True)[1]
+        keys = identity_keys(self.table, self.drawn.keys, self.identical_together)
+        return np.unique(keys, return_inverse=True)[1]
 
     @cached_property
     def n_groups(self) -> int:
         return int(self.groups.max()) + 1
+
+    @cached_property
+    def effective_size(self) -> float:
+        """How many independent rows would tell as much of the labels. Copies of a row count once.
+
+        For groups this is the rows over the design effect (Kish, 1965): how much more the groups' totals of
+        each class vary than those of unrelated rows would.
+        """
+        if self.holdout.group is None:
+            return self.n_groups
+        labels, sizes = self.drawn.labels, np.bincount(self.groups)
+        shares = np.bincount(labels) / len(self)
+        between = sum(
+            np.square(np.bincount(self.groups, labels == label) - share * sizes).sum()
+            for label, share in enumerate(shares)
+        )
+        design_effect = max(between / (len(self) * (1 - shares @ shares)), 1.0)
+        return float(max(len(self) / design_effect, self.n_groups))
+
+    def folds(self, count: int) -> list[Fold]:
+        return self.holdout.folds(self.drawn.keys, self.groups, self.drawn.labels, count, self.seed)
 
     def unfolded(self, size: int) -> "Sample":
         """A frequency table as about `size` of the rows that it counts; any other sample as it is.
@@ -64,11 +88,11 @@ class Sample:
         rows = np.repeat(np.arange(len(self)), copies)
         drawn = replace(self.drawn, weights=weights / copies).take(rows)
         table = replace(self.table.take(rows), positions=range(len(rows)))
-        return Sample(drawn, table, np.bincount(drawn.labels).astype(float), self.seed)
+        return replace(self, drawn=drawn, table=table, class_rows=np.bincount(drawn.labels).astype(float))
 
     def thinned(self, size: int) -> "Sample":
         if len(self) <= size:
             return self
         priority = priorities(self.table.position_array(), self.seed)
         rows = np.flatnonzero(lowest(priority, self.drawn.labels, size))
-        return Sample(self.drawn.take(rows), self.table.take(rows), self.class_rows, self.seed)
+        return replace(self, drawn=self.drawn.take(rows), table=self.table.take(rows))

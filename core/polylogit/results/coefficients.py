@@ -11,14 +11,17 @@ import scipy
 
 from polylogit.arrays import Floats
 from polylogit.basis.basis import Basis
+from polylogit.errors import Notice
 from polylogit.features.numeric import NumericFeature
 from polylogit.fitted import FittedModel
+from polylogit.results.odds_ratios import odds_ratio_notes, why_no_odds_ratio
 from polylogit.table.cells import Cell
 from polylogit.transforms.affine import Affine
 from polylogit.transforms.indicator import Indicator
 
 Units: TypeAlias = Literal["original", "standardised", "bounded"]
 
+_UNRECORDED = "the fit was penalised, searched, weighted, collinear or not converged"  # by format 1
 _NORMAL_975 = 1.959963984540054
 _MAX_PROBABILITY_SHIFT = 1e-6
 
@@ -34,6 +37,8 @@ class Coefficient:
     p_value: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
+    odds_ratio_low: float | None = None
+    odds_ratio_high: float | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Coefficients:
     terms: tuple[Coefficient, ...]
     theta: list[float] | list[list[float]]
     scaler: dict[str, list[Any]]
+    notes: tuple[Notice, ...]  # why figures are None
 
 
 def coefficients(model: FittedModel) -> Coefficients:
@@ -52,9 +58,9 @@ def coefficients(model: FittedModel) -> Coefficients:
     if len(labels) > 1 and not model.penalised:
         values, labels = values[1:] - values[0], labels[1:]
     errors = model.report.std_errors if model.report else None
-    names, stands_alone = ["intercept", *basis.term_names], _stands_alone(model)
+    names, reasons = ["intercept", *basis.term_names], why_no_odds_ratio(model, units)
     terms = [
-        _coefficient(names[index], label, value, stands_alone[index], errors[row][index] if errors else None)
+        _coefficient(names[index], label, value, not reasons[index], errors[row][index] if errors else None)
         for row, label in enumerate(labels)
         for index, value in enumerate(values[row].tolist())
         if index or basis.intercept
@@ -68,7 +74,13 @@ def coefficients(model: FittedModel) -> Coefficients:
         "term_scale": model.term_scale.tolist(),
     }
     theta = model.theta[:, 0 if basis.intercept else 1 :]
-    return Coefficients(units, tuple(terms), (theta[0] if len(theta) == 1 else theta).tolist(), scaler)
+    notes = odds_ratio_notes(names[1:], reasons[1:])
+    if not errors:
+        reason = model.report.why_no_std_errors if model.report else "the model was fitted without a report"
+        notes.append(Notice("no_std_errors", f"There are no standard errors, since {reason or _UNRECORDED}."))
+    return Coefficients(
+        units, tuple(terms), (theta[0] if len(theta) == 1 else theta).tolist(), scaler, tuple(notes)
+    )
 
 
 def unit_conversion(model: FittedModel) -> tuple[Units, "scipy.sparse.csr_array[np.float64]"]:
@@ -124,19 +136,14 @@ def _largest_terms(basis: Basis) -> Floats:
     return np.append(1.0, basis.terms.multiply(sizes))
 
 
-def _stands_alone(model: FittedModel) -> list[bool]:
-    """Whether each term's column is in no power or product, so that it has one odds ratio."""
-    inputs, terms = model.basis.inputs, model.basis.terms.factors
-    entangled = {inputs[index].feature for term in terms if len(term) > 1 for index in term}
-    return [True] + [inputs[term[0]].feature not in entangled for term in terms]
+def _coefficient(term: str, label: Cell, value: float, has_ratio: bool, error: float | None) -> Coefficient:
+    def ratio(logarithm: float) -> float | None:
+        return math.exp(logarithm) if has_ratio and logarithm < 700 else None
 
-
-def _coefficient(
-    term: str, label: Cell, value: float, stands_alone: bool, error: float | None
-) -> Coefficient:
-    odds_ratio = math.exp(value) if stands_alone and value < 700 else None
     if not error:
-        return Coefficient(term, label, value, odds_ratio)
-    z, margin = value / error, _NORMAL_975 * error
+        return Coefficient(term, label, value, ratio(value))
+    z, low, high = value / error, value - _NORMAL_975 * error, value + _NORMAL_975 * error
     p_value = math.erfc(abs(z) / math.sqrt(2))
-    return Coefficient(term, label, value, odds_ratio, error, z, p_value, value - margin, value + margin)
+    return Coefficient(
+        term, label, value, ratio(value), error, z, p_value, low, high, ratio(low), ratio(high)
+    )

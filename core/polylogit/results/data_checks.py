@@ -127,6 +127,6 @@ def dependent(gram: Floats) -> list[int]:
 def collinear_notice(names: list[str]) -> list[Notice]:
     message = (
         f"Terms made from {listing(names)} duplicate or determine one another, so their coefficients "
-        "share one effect and mean little apart. Predictions are sound."
+        "share one effect and mean little apart."
     )
     return [Notice("collinear", message)] if names else []

@@ -1,20 +1,25 @@
 """How well scores match labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from polylogit.arrays import Floats, Ints, Mask
+from polylogit.arrays import Floats, Ints
 from polylogit.errors import InvalidInput, Notice
 from polylogit.fitted import FittedModel
-from polylogit.report import ClassMetrics, Metrics
-from polylogit.table.blocks import Dataset, InMemory, Sums
+from polylogit.glm.families import sigmoid
+from polylogit.preparation.pipeline import Subset
+from polylogit.report import CalibrationBin, ClassMetrics, Metrics, ThresholdOutcome
+from polylogit.results.ranking import Ranking
+from polylogit.table.blocks import Sums
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
+from polylogit.table.decision import DecisionRule
 from polylogit.table.labelled import read_weights
-from polylogit.table.labels import UNLABELLED
+from polylogit.table.labels import UNLABELLED, unlabelled_notice
 from polylogit.table.values import Batch
 
 
@@ -29,72 +34,140 @@ def score(
     sample_weight: str | Sequence[float] | None = None,
 ) -> tuple[Metrics, list[Notice]]:
     """A model's metrics on labelled rows. Rows with no label are left out."""
+    rule = model.rule.overridden(model.classes, threshold, positive_class)
     labels = model.read_labels(table, y, target)
     reading = model.read(table, target)
     batch = Batch(reading.values, labels, read_weights(table, sample_weight))
-    warnings = reading.warnings
-    if unlabelled := np.count_nonzero(labels == UNLABELLED):
+    if unlabelled := int(np.count_nonzero(labels == UNLABELLED)):
         batch = batch.take(labels != UNLABELLED)
-        warnings.append(Notice("unlabelled_rows", f"Rows left out for having no label: {unlabelled:,}."))
     if not batch.weights.any():
         raise InvalidInput("no_labels", "No row has a label and a weight above 0; check the target column.")
-    scored = Scored(model, model.scores(batch.values), batch.labels, batch.weights)
-    return scored.metrics(threshold, positive_class), warnings
+    scored = Scored.of(model, batch if batch.weights.all() else batch.take(batch.weights > 0))
+    metrics = replace(scored, rule=rule).metrics(thresholds=True)
+    return replace(metrics, n_rows=len(batch)), reading.warnings + unlabelled_notice(unlabelled)
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Labelled rows with scores of the kind that `model` gives."""
+    """Labelled rows with scores of the kind that `model` gives, of shape (scores, rows).
+
+    With `counts_rows`, the weights only restore a sample's class shares, so totals are rounded to counts.
+    """
 
     model: FittedModel
+    rule: DecisionRule
     scores: Floats
     labels: Ints
     weights: Floats
+    counts_rows: bool = False
 
     @classmethod
     def of(cls, model: FittedModel, batch: Batch) -> "Scored":
-        return cls(model, model.scores(batch.values), batch.labels, batch.weights)
+        return cls(model, model.rule, model.scores(batch.values), batch.labels, batch.weights)
 
-    def metrics(self, threshold: float | None = None, positive_class: Cell | None = None) -> Metrics:
-        return _metrics(self.model.classes, self.totals(threshold, positive_class), self.auc())
-
-    def totals(self, threshold: float | None = None, positive_class: Cell | None = None) -> Sums:
-        """Rows, summed loss and the confusion matrix, which add up over blocks."""
-        predicted = self.model.decide(self.model.link(self.scores).T, threshold, positive_class)
-        return Sums([len(self.labels), float(self.losses() @ self.weights), self.confusion(predicted)])
-
-    def confusion(self, predicted: Ints) -> Floats:
-        size = len(self.model.classes)
-        return np.asarray(
-            np.bincount(self.labels * size + predicted, self.weights, size**2).reshape(size, size)
-        )
-
-    def losses(self) -> Floats:
-        return -self._log_probabilities()[self.labels, np.arange(len(self.labels))]
-
-    def auc(self) -> float | None:
-        """With 3 or more classes, the mean over the classes present of each against the rest."""
+    @cached_property
+    def log_probabilities(self) -> Floats:
         if len(self.scores) == 1:
-            return _auc(self.scores[0], self.labels == self.model.rule.positive, self.weights)
-        areas = [
-            _auc(row, self.labels == label, self.weights)
-            for label, row in enumerate(self._log_probabilities())
-        ]
-        defined = [area for area in areas if area is not None]
-        return float(np.mean(defined)) if defined else None
-
-    def _log_probabilities(self) -> Floats:
-        if len(self.scores) == 1:
-            return -np.logaddexp(0, -self.scores * self.model.class_signs)
+            signed = self.scores * self.model.class_signs
+            return np.asarray(np.minimum(signed, 0) - np.log1p(np.exp(-np.abs(self.scores))))
         shifted = self.scores - self.scores.max(axis=0)
         return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
 
+    @cached_property
+    def probabilities(self) -> Floats:
+        return self.model.link(self.scores)
 
-def dataset_metrics(model: FittedModel, blocks: Dataset[Batch], survey: Batch) -> Metrics:
-    """Over all blocks, except that AUC, which is no sum, comes from the survey."""
-    surveyed = Scored.of(model, survey)
-    totals = surveyed.totals() if isinstance(blocks, InMemory) else blocks.sum(partial(_block_totals, model))
-    return _metrics(model.classes, totals, surveyed.auc())
+    @cached_property
+    def losses(self) -> Floats:
+        return -self.log_probabilities[self.labels, np.arange(len(self.labels))]
+
+    @cached_property
+    def ranked(self) -> Floats:
+        """What rows are ranked by: the positive class's log odds, or each class's log probability."""
+        if len(self.scores) > 1:
+            return self.log_probabilities
+        return np.asarray(self.scores * self.model.class_signs[self.rule.positive])
+
+    def totals(self) -> Sums:
+        """Rows, summed log loss, summed Brier score and the confusion matrix, which add up over blocks."""
+        size, probabilities = len(self.model.classes), self.probabilities
+        errors = probabilities - (np.arange(size)[:, None] == self.labels)
+        squares = np.einsum("kn,kn->n", errors, errors) / (2 if size == 2 else 1)
+        pairs = self.labels * size + self.rule.decide(probabilities.T)
+        confusion = np.bincount(pairs, self.weights, size**2).reshape(size, size)
+        return Sums([len(self.labels), self.losses @ self.weights, squares @ self.weights, confusion])
+
+    def metrics(
+        self, *, totals: Sums | None = None, ranked: Floats | None = None, thresholds: bool = False
+    ) -> Metrics:
+        """`totals` and `ranked` stand in for the rows' own."""
+        n_rows, loss, squares, confusion = totals or self.totals()
+        hits, predicted, actual = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
+        rankings = self._rankings(self.ranked if ranked is None else ranked)
+        areas = [area for ranking in rankings if (area := ranking.auc()) is not None]
+        by_class = zip(self.model.classes, hits, predicted, actual, self._counts(actual), strict=True)
+        return Metrics(
+            n_rows=n_rows,
+            accuracy=float(hits.sum() / actual.sum()),
+            log_loss=float(loss / actual.sum()),
+            brier=float(squares / actual.sum()),
+            auc=float(np.mean(areas)) if areas else None,
+            average_precision=rankings[0].average_precision() if len(rankings) == 1 else None,
+            per_class=tuple(
+                ClassMetrics(label, _ratio(right, chosen), _ratio(right, present), support)
+                for label, right, chosen, present, support in by_class
+            ),
+            confusion_matrix=self._counts(confusion),
+            **self._tables(rankings[0] if ranked is None else None, thresholds),
+        )
+
+    def _rankings(self, ranked: Floats) -> list[Ranking]:
+        """Of the positive class or, with more than two, of each against the rest."""
+        classes = [self.rule.positive] if len(ranked) == 1 else range(len(ranked))
+        return [
+            Ranking.of(row, self.labels == k, self.weights) for k, row in zip(classes, ranked, strict=True)
+        ]
+
+    def _tables(self, ranking: Ranking | None, with_thresholds: bool) -> dict[str, Any]:
+        """With more than two classes, calibration is that of the predicted class."""
+        if len(self.scores) > 1:
+            is_right = self.probabilities.argmax(axis=0) == self.labels
+            ranking = Ranking.of(self.probabilities.max(axis=0), is_right, self.weights)
+            return {"calibration": self._bins(ranking.calibration(ranking.scores))}
+        ranking = ranking or self._rankings(self.ranked)[0]
+        probabilities = sigmoid(ranking.scores)
+        tables: dict[str, Any] = {"calibration": self._bins(ranking.calibration(probabilities))}
+        if with_thresholds:
+            thresholds, matrices = ranking.thresholds(probabilities)
+            in_order = matrices if self.rule.positive else matrices[:, ::-1, ::-1]
+            tables["thresholds"] = tuple(
+                map(ThresholdOutcome, thresholds.tolist(), map(self._counts, in_order))
+            )
+        return tables
+
+    def _bins(self, table: Floats) -> tuple[CalibrationBin, ...]:
+        return tuple(map(CalibrationBin, *table[:, :2].T.tolist(), self._counts(table[:, 2])))
+
+    def _counts(self, weights: Floats) -> Any:
+        """Nested tuples, of whole numbers where they are whole. Rounding a running total keeps the sums."""
+        if self.counts_rows:
+            weights = np.diff(np.cumsum(weights).round(6).round(), prepend=0).reshape(weights.shape)
+        return _as_tuples(weights.tolist())
+
+
+def subset_metrics(model: FittedModel, rows: Subset, *, thresholds: bool = False) -> Metrics:
+    """Over all blocks, except that what needs a ranking comes from the survey."""
+    surveyed = Scored.of(model, rows.survey)
+    if rows.is_held:
+        return surveyed.metrics(thresholds=thresholds)
+    totals = rows.blocks.sum(partial(_block_totals, model))
+    # A survey tops up rare classes.
+    factors = (
+        totals[-1].sum(axis=1)[surveyed.labels]
+        / np.bincount(surveyed.labels, surveyed.weights)[surveyed.labels]
+    )
+    restored = replace(surveyed, weights=surveyed.weights * factors, counts_rows=not (totals[-1] % 1).any())
+    return restored.metrics(totals=totals, thresholds=thresholds)
 
 
 def _block_totals(model: FittedModel, batch: Batch) -> Sums:
@@ -103,44 +176,18 @@ def _block_totals(model: FittedModel, batch: Batch) -> Sums:
 
 def baseline_metrics(model: FittedModel, class_totals: Floats) -> Metrics:
     """Of always answering with the class shares."""
-    shares = class_totals / class_totals.sum()
-    confusion = np.zeros((len(shares), len(shares)))
-    confusion[:, model.decide(shares[None])[0]] = class_totals
-    return _metrics(model.classes, Sums([model.n_rows, -class_totals @ np.log(shares), confusion]), 0.5)
+    scores = np.log(class_totals)[:, None].repeat(len(class_totals), axis=1)
+    if len(scores) == 2:
+        scores = model.rule.orient(scores[1:] - scores[:1])
+    constant = Scored(model, model.rule, scores, np.arange(len(class_totals)), class_totals)
+    return replace(constant.metrics(), n_rows=model.n_rows)
 
 
-def _metrics(classes: Sequence[Cell], totals: Sums, auc: float | None) -> Metrics:
-    n_rows, loss, confusion = totals
-    hits, predicted, actual = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
-    per_class = [
-        ClassMetrics(
-            label, _ratio(hits[index], predicted[index]), _ratio(hits[index], actual[index]), support
-        )
-        for index, (label, support) in enumerate(zip(classes, _counts(actual), strict=True))
-    ]
-    total = actual.sum()
-    return Metrics(
-        n_rows, float(hits.sum() / total), float(loss / total), auc, tuple(per_class), plain(confusion)
-    )
-
-
-def plain(confusion: Floats) -> tuple[tuple[float, ...], ...]:
-    return tuple(map(_counts, confusion))
-
-
-def _counts(weights: Floats) -> tuple[float, ...]:
-    """Whole numbers where they are whole, as they are with no weights."""
-    return tuple(
-        int(weight) if weight.is_integer() and weight < 2**53 else weight for weight in weights.tolist()
-    )
+def _as_tuples(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_as_tuples, value))
+    return int(value) if value.is_integer() and value < 2**53 else value
 
 
 def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
-
-
-def _auc(scores: Floats, is_positive: Mask, weights: Floats) -> float | None:
-    """The chance that a positive row outranks a negative one, with ties counted as half."""
-    _, ranks = np.unique(scores, return_inverse=True)
-    positive, negative = np.bincount(ranks, weights * is_positive), np.bincount(ranks, weights * ~is_positive)
-    return _ratio(float(positive @ (np.cumsum(negative) - negative / 2)), positive.sum() * negative.sum())

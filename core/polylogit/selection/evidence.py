@@ -121,8 +121,8 @@ def penalty_uncertainty(fit: ApproximateFit, sample: Sample) -> Floats:
 
 
 def _unit(sample: Sample, weights: Floats) -> float:
-    """Neither copies of a row nor heavy weights add information, so a group counts once on average."""
-    return sample.n_groups / float(weights.sum())
+    """Neither copies of a row nor heavy weights add information, so the weights count for no more."""
+    return sample.effective_size / float(weights.sum())
 
 
 def _with_values(choice: Choice, hyperpriors: dict[str, Hyperprior], values: dict[str, Floats]) -> Choice:

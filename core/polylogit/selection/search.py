@@ -72,9 +72,7 @@ def _confirm(trials: Trials, leaders: list[Trial]) -> Trial:
 
 def _earns_its_degree(trials: Trials, higher: Trial, lower: Trial) -> bool:
     gain, error = trials.gain(higher, over=lower)
-    return gain > max(
-        _DEGREE_ERRORS * error, _LEAST_SHARE * lower.loss, _DEGREE_NATS / trials.sample.n_groups
-    )
+    return gain > max(_DEGREE_ERRORS * error, _LEAST_SHARE * lower.loss, _DEGREE_NATS / trials.n_scored)
 
 
 def _risk(trial: Trial) -> float:
@@ -91,7 +89,7 @@ def _switch(trials: Trials, best: Trial) -> Trial:
     for name, other in _SWITCHES.items():
         if trials.space.is_open(name, best.choice.form):
             trial = _tune(trials, best.choice.but(**{name: other[best.choice.values[name]]}))
-            least_gain = max(_LEAST_SHARE * best.loss, _STEP_NATS / trials.sample.n_groups)
+            least_gain = max(_LEAST_SHARE * best.loss, _STEP_NATS / trials.n_scored)
             if trial and _risk(best) - _risk(trial) > least_gain:
                 best = trial
     return best
@@ -130,9 +128,7 @@ def _adjust(trials: Trials, best: Trial, name: str) -> Trial:
 def _walk(trials: Trials, best: Trial, name: str, stride: float) -> Trial:
     tidy = trials.evidence.hyperpriors[name].tidy
     while trial := trials.run(best.choice.but(**{name: tidy(best.choice.values[name] * stride)})):
-        least_gain = max(
-            _LEAST_SHARE * best.loss, min(_STEP_NATS / trials.sample.n_groups, _STEP_SHARE * best.loss)
-        )
+        least_gain = max(_LEAST_SHARE * best.loss, min(_STEP_NATS / trials.n_scored, _STEP_SHARE * best.loss))
         if _risk(best) - _risk(trial) <= least_gain or trial.loss >= best.loss:
             break
         best = trial

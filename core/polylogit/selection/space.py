@@ -133,6 +133,9 @@ class Space:
         if len(classes := self.prepared.classes) == 2:
             rule = self.prepared.rule
             chosen |= {"threshold": rule.threshold, "positive_class": classes[rule.positive]}
+        chosen["missing"] = "drop" if options.drops_incomplete_rows else "impute"
+        if group := self.prepared.sample.holdout.group:
+            chosen["group"] = group.name
         weight_column = options.sample_weight if isinstance(options.sample_weight, str) else None
         return replace(options, solver=solver, sample_weight=weight_column, **chosen)
 

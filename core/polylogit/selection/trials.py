@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -12,22 +12,26 @@ from polylogit.basis.polynomial_basis import Form
 from polylogit.glm.design import Expanded
 from polylogit.glm.families import family_for
 from polylogit.glm.objective import Objective
-from polylogit.glm.posterior import PRECISION, ApproximateFit
+from polylogit.glm.posterior import PRECISION, ApproximateFit, LaplacePosterior
 from polylogit.glm.problem import Problem
 from polylogit.glm.solvers.lbfgs import lbfgs
+from polylogit.glm.solvers.newton import newton
 from polylogit.glm.solving import rough_goal
 from polylogit.options import DEFAULT_LEARNING_RATE
+from polylogit.preparation.holdout import Fold
 from polylogit.preparation.sample import Sample
 from polylogit.selection import effort
 from polylogit.selection.evidence import EvidenceMaximiser, penalty_uncertainty
 from polylogit.selection.space import Choice, Space
-from polylogit.selection.validation import cross_validate, leave_one_out, mean_and_error
+from polylogit.selection.validation import N_FOLDS, cross_validate, leave_one_out, mean_and_error
 
 _LEAST_TRIALS = 5  # no trial may take more than one such share of the budget
 _COMFORTABLE_TRIALS = 20
 _CHEAP_TRIALS = 50
 _LEAST_ROWS = 2_000
 _CHEAP_REFITS, _COSTLY_REFITS = 8, 3
+_FOLDS_WORK = 3.0  # of a trial that is scored by refits, in trials that are not
+_FOLD_PRECISION = 1e-4  # nats; a fit that stops early would keep some of what it knew of the fold
 _RESERVE = 0.25  # of the budget, on top of it
 
 
@@ -54,6 +58,10 @@ class Trials:
         self._budget = max(self._budget, _LEAST_TRIALS * self._work(space.start.form, len(self.sample)))
         self._weights = self.sample.batch.reweighted(space.prepared.class_weights).weights
         self.evidence = EvidenceMaximiser(space, self.sample, self._weights)
+        is_timed = self.sample.holdout.time is not None
+        scored = np.any([fold.held for fold in self._folds], axis=0) if is_timed else np.True_
+        self._scored_weights = self._weights * scored
+        self.n_scored = self.sample.effective_size * float(scored.mean())
         self._problem = lru_cache(maxsize=2)(self._expand)
         self._latest: ApproximateFit | None = None  # where a fit ended is where the next starts
 
@@ -81,8 +89,12 @@ class Trials:
 
     def gain(self, trial: Trial, over: Trial) -> tuple[float, float]:
         """By how much one trial's loss is below another's, and the standard error of that."""
-        gain, error = mean_and_error(over.losses - trial.losses, self._weights, self.sample.groups)
+        gain, error = mean_and_error(over.losses - trial.losses, self._scored_weights, self.sample.groups)
         return gain, error or 0.0
+
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        return self.sample.folds(N_FOLDS)
 
     def _n_terms(self, form: Form) -> int:
         return self.space.basis(form).n_terms
@@ -111,29 +123,34 @@ class Trials:
         return Problem.expanded(self.sample.batch, self.space.basis(form), self._family, class_weights)
 
     def _score(self, choice: Choice, tuned: bool) -> Trial:
-        groups = self.sample.groups
-        if self.has_hessian(choice.form):
+        work = 1.0
+        if not self.has_hessian(choice.form):
+            problem = self._penalised(choice)
+            assert problem.rows is not None
+            scores = self._by_folds(problem.rows, partial(_fit_without_hessian, problem.objective))
+        else:
             refits = _CHEAP_REFITS if self.is_cheap(choice.form) else _COSTLY_REFITS
             choice, fit = self._settled(choice, refits if tuned else 0)
-            uncertainty = penalty_uncertainty(fit, self.sample) if self.space.tunes_columns else None
-            scores = (
-                fit.rows.scores(fit.posterior.theta),
-                leave_one_out(fit.rows, fit.posterior, groups, uncertainty),
-            )
-        else:
-            problem = self._penalised(choice)
-            rows, solve = problem.rows, partial(_fit_without_hessian, problem.objective)
-            assert rows is not None
-            scores = (
-                rows.scores(solve(rows)),
-                cross_validate(rows, self._family, groups, self.sample.seed, solve),
-            )
+            if self.sample.holdout.is_by_rows:
+                uncertainty = penalty_uncertainty(fit, self.sample) if self.space.tunes_columns else None
+                alone = leave_one_out(fit.rows, fit.posterior, self.sample.groups, uncertainty)
+                scores = fit.rows.scores(fit.posterior.theta), alone
+            else:
+                scores, work = self._by_folds(fit.rows, partial(_fit_near, fit.posterior)), _FOLDS_WORK
         fitted, held_out = (self._family.loss(each, self.sample.batch.labels)[0] for each in scores)
-        loss, error = mean_and_error(held_out, self._weights, groups)
-        optimism = loss - float(np.average(fitted, weights=self._weights))
-        self._charge(choice.form, 1.0)
+        loss, error = mean_and_error(held_out, self._scored_weights, self.sample.groups)
+        optimism = loss - float(np.average(fitted, weights=self._scored_weights))
+        self._charge(choice.form, work)
         trial = Trial(choice, self._n_terms(choice.form), held_out, loss, error, optimism)
         return self.done.setdefault(choice, trial)
+
+    def _by_folds(self, rows: Expanded, solve: Callable[[Expanded], Floats]) -> tuple[Floats, Floats]:
+        """The scores in and out of sample."""
+
+        def score(fold: Fold) -> Floats:
+            return rows.scores(solve(replace(rows, weights=rows.weights * fold.trained)))[:, fold.held]
+
+        return rows.scores(solve(rows)), cross_validate(self._folds, score)
 
     def _settled(self, choice: Choice, refits: int) -> tuple[Choice, ApproximateFit]:
         """Fits, and moves the penalties to where the evidence points, until they stay."""
@@ -166,6 +183,11 @@ class Trials:
     def _charge(self, form: Form, trials: float) -> None:
         self._spent += trials * self._work(form, len(self.sample))
         self._progress(min(self._spent / self._budget, 1.0))
+
+
+def _fit_near(whole: LaplacePosterior, rows: Expanded) -> Floats:
+    objective = Objective.of(rows, whole.objective.family, whole.objective.penalty)
+    return newton(objective, whole.theta, rough_goal(objective, _FOLD_PRECISION), whole.hessian).theta
 
 
 def _fit_without_hessian(like: Objective, rows: Expanded) -> Floats:

@@ -1,19 +1,65 @@
 """Scores for rows as if they had been left out of the fit."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, chunks
 from polylogit.glm.design import Expanded
-from polylogit.glm.families import Family
 from polylogit.glm.posterior import LaplacePosterior
-from polylogit.preparation.draws import priorities
+from polylogit.preparation.holdout import Fold
+from polylogit.preparation.sample import Sample
 
 N_FOLDS = 5
 
 _MAX_LEVERAGE = 1 - 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """A sample's scores out of sample, of shape (scores, rows): one for the last of two classes, or one each.
+
+    Log loss is taken from `scores`. Ranks and decisions are taken from `fold_scores`, which come from one
+    model for each fold: scores that each lean away from their own row's label would lose every tie. After
+    real refits the two are the same. `folds` holds each row's fold, or -1 if it is never held out.
+    """
+
+    sample: Sample
+    scores: Floats
+    fold_scores: Floats
+    folds: Ints
+    method: str
+
+    @classmethod
+    def by_folds(cls, sample: Sample, folds: Sequence[Fold], score: Callable[[Fold], Floats]) -> "HeldOut":
+        scores = cross_validate(folds, score)
+        return cls(sample, scores, scores, fold_indexes(folds), f"{len(folds)}-fold cross-validation")
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.flatnonzero(self.folds >= 0)
+
+    @property
+    def description(self) -> str:
+        sample = self.sample
+        method = "a fit to the earlier rows" if sample.holdout.time else self.method
+        method += f" on a sample of {len(sample):,} rows" * (sample.expansion > 1)
+        return ", ".join([method, *sample.holdout.describe(sample.n_groups < len(sample))])
+
+
+def cross_validate(folds: Sequence[Fold], score: Callable[[Fold], Floats]) -> Floats:
+    """Of shape (scores, rows). `score` fits a fold's trained rows, and gives the scores of its held ones."""
+    parts = [score(fold) for fold in folds]
+    scores = np.zeros((len(parts[0]), len(folds[0].held)))
+    for fold, part in zip(folds, parts, strict=True):
+        scores[:, fold.held] = part
+    return scores
+
+
+def fold_indexes(folds: Sequence[Fold]) -> Ints:
+    return np.select([fold.held for fold in folds], list(range(len(folds))), -1)
 
 
 def leave_one_out(
@@ -67,20 +113,29 @@ def _group_sums(values: Floats, groups: Ints) -> Floats:
     return np.array([np.bincount(groups, row)[groups] for row in values])
 
 
-def cross_validate(
-    rows: Expanded, family: Family, groups: Ints, seed: int, fit: Callable[[Expanded], Floats]
+def leave_fold_out(
+    rows: Expanded, posterior: LaplacePosterior, alone: Floats, folds: Ints, uncertainty: Floats | None = None
 ) -> Floats:
-    """Each row's scores from a fit without its fold. Folds are stratified and keep groups whole."""
-    _, first_rows = np.unique(groups, return_index=True)
-    order = np.lexsort((priorities(np.arange(len(first_rows)), seed), rows.labels[first_rows]))
-    folds = (np.argsort(order) % N_FOLDS)[groups]
-    scores = np.zeros((family.n_scores, len(groups)))
+    """Each row's scores with its whole fold removed, from those with it `alone` removed.
+
+    θ moves by the sum of the fold's rows' influences, H⁻¹ tᵢ rᵢ, where rᵢ is the residual carried linearly to
+    the leave-one-out score. That is exact for a fold of one row, and needs no refit.
+    """
+    family, theta = posterior.objective.family, posterior.theta
+    fitted = rows.scores(theta)
+    residuals = family.loss(fitted, rows.labels)[1]
+    for part in chunks(len(folds), family.n_scores**2):
+        residuals[:, part] += np.einsum(
+            "abn,bn->an", family.curvature(fitted[:, part]), (alone - fitted)[:, part]
+        )
+    residuals *= rows.weights
+    terms = rows.scaled_terms(np.float64)
     for fold in np.unique(folds):
         held = folds == fold
-        if not held.all():
-            rest = replace(rows, weights=rows.weights * ~held)
-            scores[:, held] = rows.scores(fit(rest))[:, held]
-    return scores
+        pull = (residuals[:, held] @ terms[:, held].T).ravel()
+        move = posterior.covariance @ pull + (0 if uncertainty is None else uncertainty @ pull @ uncertainty)
+        fitted[:, held] += move.reshape(theta.shape) @ terms[:, held]
+    return fitted
 
 
 def mean_and_error(values: Floats, weights: Floats, groups: Ints) -> tuple[float, float | None]:
@@ -88,5 +143,5 @@ def mean_and_error(values: Floats, weights: Floats, groups: Ints) -> tuple[float
     shares = weights / weights.sum()
     mean = float(shares @ values)
     by_group = np.bincount(groups, shares * (values - mean))
-    count = len(by_group)
+    count = np.count_nonzero(np.bincount(groups, shares))
     return mean, float(np.sqrt(by_group @ by_group * count / (count - 1))) if count > 1 else None

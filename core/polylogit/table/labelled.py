@@ -11,6 +11,7 @@ from polylogit.table.amounts import notation_of, read_numbers
 from polylogit.table.columns import Column, Table, stack_tables
 from polylogit.table.conversion import as_column
 from polylogit.table.faults import bad_cells
+from polylogit.table.values import NO_KEYS, RowKeys
 
 _MAX_WEIGHT = 1e15
 
@@ -22,6 +23,7 @@ class Examples:
     table: Table
     labels: Ints
     weights: Floats
+    keys: RowKeys = NO_KEYS
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -30,7 +32,7 @@ class Examples:
         if kept.all():
             return self
         rows = np.flatnonzero(kept)
-        return Examples(self.table.take(rows), self.labels[rows], self.weights[rows])
+        return Examples(self.table.take(rows), self.labels[rows], self.weights[rows], self.keys.take(rows))
 
 
 def stack_examples(parts: Sequence[Examples]) -> Examples:

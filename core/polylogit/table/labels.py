@@ -141,6 +141,10 @@ def label_indexes(cells: Cells, classes: Sequence[Cell]) -> Ints:
     return labels
 
 
+def unlabelled_notice(n_rows: int) -> list[Notice]:
+    return [Notice("unlabelled_rows", f"Rows left out for having no label: {n_rows:,}.")] if n_rows else []
+
+
 def find_class(classes: Sequence[Cell], name: Cell, option: str) -> int:
     keys = [as_key(label) for label in classes]
     if as_key(name) not in keys:

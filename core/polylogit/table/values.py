@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polylogit.arrays import Floats, Ints, Mask
+from polylogit.arrays import Floats, Hashes, Ints, Mask
 
 AVERAGE_LEVEL = -1
 
@@ -36,18 +36,36 @@ class Values:
 
 
 @dataclass(frozen=True, eq=False)
+class RowKeys:
+    """Each row's group, as a hash, and its time, where validation goes by them."""
+
+    groups: Hashes | None = None
+    times: Floats | None = None
+
+    def take(self, rows: slice | Ints | Mask) -> "RowKeys":
+        return RowKeys(
+            None if self.groups is None else self.groups[rows],
+            None if self.times is None else self.times[rows],
+        )
+
+
+NO_KEYS = RowKeys()
+
+
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Values with their class indexes and weights."""
 
     values: Values
     labels: Ints
     weights: Floats
+    keys: RowKeys = NO_KEYS
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: slice | Ints | Mask) -> "Batch":
-        return Batch(self.values.take(rows), self.labels[rows], self.weights[rows])
+        return Batch(self.values.take(rows), self.labels[rows], self.weights[rows], self.keys.take(rows))
 
     def reweighted(self, class_weights: Floats | None) -> "Batch":
         if class_weights is None:

@@ -25,6 +25,7 @@ def report(model: Model) -> Reply:
         "target": model.layout.target,
         "n_rows": model.n_rows,
         "n_unlabelled": model.n_unlabelled,
+        "n_incomplete": model.n_incomplete,
         "n_terms": model.n_terms,
         "features": [_feature(feature) for feature in model.features],
         "dropped": plain(model.dropped),
@@ -61,7 +62,12 @@ def _summary(entry: StoredModel | Unreadable) -> Reply:
 
 
 def _feature(feature: Feature) -> Reply:
-    return {"name": feature.name, "type": feature.type, **feature.describe()}
+    return {
+        "name": feature.name,
+        "type": feature.type,
+        "missing_share": feature.missing_share,
+        **feature.describe(),
+    }
 
 
 def coefficients(model: Model) -> Reply:

@@ -12,8 +12,13 @@ from polylogit_service.schemas.base import Label, QueryOptions, ReplySchema
 from polylogit_service.schemas.problem_details import Failure
 
 
-class NumberFeature(ReplySchema):
+class UsedColumn(ReplySchema):
     name: str
+    missing_share: float | None
+    """Of the training rows. null where a model of format 1 did not keep it."""
+
+
+class NumberFeature(UsedColumn):
     type: Literal["number"]
     low: float
     median: float
@@ -22,8 +27,7 @@ class NumberFeature(ReplySchema):
     """The currency, percent sign or unit that its cells were written with."""
 
 
-class DateFeature(ReplySchema):
-    name: str
+class DateFeature(UsedColumn):
     type: Literal["date"]
     earliest: str
     typical: str
@@ -32,8 +36,7 @@ class DateFeature(ReplySchema):
     """Those of month, weekday and hour that are inputs beside the trend."""
 
 
-class CategoryFeature(ReplySchema):
-    name: str
+class CategoryFeature(UsedColumn):
     type: Literal["category", "boolean"]
     levels: list[str]
     commonest: str
@@ -44,6 +47,7 @@ class Report(ReplySchema):
     target: str | None
     n_rows: int
     n_unlabelled: int
+    n_incomplete: int
     n_terms: int
     features: list[NumberFeature | DateFeature | CategoryFeature]
     dropped: list[Dropped]
@@ -103,6 +107,8 @@ class Term(ReplySchema):
     p_value: float | None
     ci_low: float | None
     ci_high: float | None
+    odds_ratio_low: float | None
+    odds_ratio_high: float | None
 
 
 class Coefficients(ReplySchema):
@@ -111,6 +117,8 @@ class Coefficients(ReplySchema):
     theta: list[float] | list[list[float]]
     """As fitted, intercept first: one list for two classes, else one for each class."""
     scaler: dict[str, Any]
+    notes: list[Notice]
+    """Why figures are null."""
 
 
 class ModelCoefficients(Coefficients):

@@ -65,7 +65,11 @@ def test_the_report_and_coefficients_are_the_same(old):
     report = json.loads(encode(models.report(model)))
     assert_holds(report, expected["report"])
     assert report["options"] == expected["report"]["options"]
-    assert_holds(json.loads(encode(models.coefficients(model))), expected["coefficients"])
+    coefficients = json.loads(encode(models.coefficients(model)))
+    for term, before in zip(coefficients["terms"], expected["coefficients"]["terms"], strict=True):
+        if term["odds_ratio"] is None:  # format 1's release also gave some that were no odds ratios
+            del before["odds_ratio"]
+    assert_holds(coefficients, expected["coefficients"])
 
 
 def test_the_onnx_export_gives_the_same(old):

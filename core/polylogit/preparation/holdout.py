@@ -1,0 +1,180 @@
+"""Which rows are held out together, so that validation matches how the model will be used.
+
+The search, validation and `test_size` all go by one `Holdout`: by time if it has a column of times, by group
+if it has one of groups, and otherwise row by row, with copies of a row kept together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polylogit.arrays import Floats, Hashes, Ints, Mask
+from polylogit.errors import InvalidInput, Notice, quote
+from polylogit.features.feature import Role
+from polylogit.preparation.draws import cell_hashes, fingerprints, priorities, repeats_by_chance
+from polylogit.table.columns import Numbers, Table
+from polylogit.table.labelled import Examples
+from polylogit.table.values import Batch, RowKeys
+
+_LATEST_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A sample's rows to fit, and those to score. `groups` and `since` extend that to the whole table."""
+
+    trained: Mask
+    held: Mask
+    groups: Hashes | None = None
+    since: float | None = None
+
+    def leave_out(self, batch: Batch) -> Batch:
+        return replace(batch, weights=batch.weights * _sides(batch.keys, self.groups, self.since)[0])
+
+
+@dataclass(frozen=True)
+class Holdout:
+    group: Role | None = None
+    time: Role | None = None
+
+    @property
+    def is_by_rows(self) -> bool:
+        return self.group is None and self.time is None
+
+    def keys(self, table: Table, na_values: Sequence[str]) -> RowKeys:
+        """A row with no group is one of its own, and a row with no time is among the earliest."""
+        groups = times = None
+        if self.group:
+            cells = table.columns[self.group.index].without(na_values).as_cells()
+            groups = np.where(cells.codes < 0, priorities(table.position_array(), 0), cell_hashes(cells))
+        if self.time:
+            column = self.time.typed(table.columns[self.time.index].without(na_values), table)
+            assert isinstance(column, Numbers)
+            times = np.where(np.isnan(column.values), -np.inf, column.values)
+        return RowKeys(groups, times)
+
+    def folds(self, keys: RowKeys, groups: Ints, labels: Ints, count: int, seed: int) -> list[Fold]:
+        """Stratified folds that keep `groups` whole. By time, each is cut down to its latest rows."""
+        since = None if keys.times is None else self._since(keys.times, _LATEST_SHARE)
+        if since is not None and keys.groups is None:
+            return [Fold(*_sides(keys, None, since), None, since)]
+        mean_labels = np.bincount(groups, labels) / np.bincount(groups)
+        order = np.lexsort((priorities(np.arange(len(mean_labels)), seed), mean_labels))
+        indexes = (np.argsort(order) % count)[groups]
+        folds = []
+        for is_in in (indexes == index for index in range(count)):
+            members = None if keys.groups is None else np.unique(keys.groups[is_in])
+            trained, held = (~is_in, is_in) if members is None else _sides(keys, members, since)
+            if held.any() and trained.any():
+                folds.append(Fold(trained, held, members, since))
+        if not folds and self.group:
+            raise _too_few("group", self.group)
+        return folds or [Fold(np.ones(len(labels), bool), np.ones(len(labels), bool))]
+
+    def test_split(self, survey: Examples, share: float, seed: int, is_whole_table: bool) -> "TestSplit":
+        if survey.keys.times is not None:
+            return TestSplit(self._since(survey.keys.times, share), self.describe(False)[0])
+        together = not repeats_by_chance(survey.table)
+        description = ", ".join(["a random share of the rows", *self.describe(together)])
+        split = TestSplit(0, description, together=together, seed=seed)
+        order = split.order(survey)
+        if is_whole_table:
+            split = replace(split, chosen=_stratified(order, survey.labels, share))
+        else:
+            split = replace(split, since=np.sort(order)[int(len(order) * (1 - share))])
+        if not split.is_test(survey).any():
+            raise InvalidInput(
+                "invalid_option", f"test_size {share:g} leaves no row to test on; raise it or send more rows."
+            )
+        return split
+
+    def group_notice(self) -> Notice:
+        return Notice(
+            "grouped",
+            f"An identifier repeats, so validation has {self.describe(False)[-1]} and tells how the "
+            "model does on new ones; send group to choose another column, or none.",
+        )
+
+    def describe(self, has_copies: bool) -> list[str]:
+        phrases = [f"the latest rows by {quote(self.time.name)} held out"] if self.time else []
+        if self.group:
+            phrases.append(f"rows with the same {quote(self.group.name)} held out together")
+        return phrases or ["identical rows held out together"] * has_copies
+
+    def _since(self, times: Floats, share: float) -> float:
+        """The time from which the rows come nearest to that share, with some left before it."""
+        distinct, counts = np.unique(times, return_counts=True)
+        if len(distinct) < 2 and self.time:
+            raise _too_few("time", self.time)
+        later = 1 - np.cumsum(counts[:-1]) / len(times)
+        return float(distinct[1 + np.abs(later - share).argmin()])
+
+
+@dataclass(frozen=True, eq=False)
+class TestSplit:
+    """Tests the rows whose place in `order` is among the `chosen`, or else those from `since` on."""
+
+    since: float
+    description: str
+    chosen: Hashes | None = None
+    together: bool = False
+    seed: int = 0
+
+    def order(self, examples: Examples) -> Floats | Hashes:
+        """Each row's time, or a seeded hash that is the same for rows that belong together."""
+        keys = examples.keys
+        if keys.times is not None:
+            return keys.times
+        return priorities(identity_keys(examples.table, keys, self.together), self.seed)
+
+    def is_test(self, examples: Examples) -> Mask:
+        order = self.order(examples)
+        return order >= self.since if self.chosen is None else np.isin(order, self.chosen)
+
+    def test(self, examples: Examples) -> Examples:
+        return examples.where(self.is_test(examples))
+
+    def train(self, examples: Examples) -> Examples:
+        return examples.where(~self.is_test(examples))
+
+
+def identity_keys(table: Table, keys: RowKeys, together: bool) -> Ints:
+    """Rows with the same key are always held out together."""
+    if keys.groups is not None:
+        return keys.groups
+    return fingerprints(table) if together else table.position_array()
+
+
+def _stratified(order: Floats | Hashes, labels: Ints, share: float) -> Hashes:
+    """The first in `order` of each class, up to the share. A set of rows counts for its rarest class."""
+    distinct, sets, sizes = np.unique(order, return_inverse=True, return_counts=True)
+    by_rarity = np.argsort(np.bincount(labels), kind="stable")
+    rarest = np.full(len(distinct), len(by_rarity))
+    np.minimum.at(rarest, sets, np.argsort(by_rarity)[labels])
+    strata = by_rarity[rarest]
+    chosen, wanted = [], 0.0
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        totals = np.append(0, np.cumsum(sizes[members]))
+        wanted += totals[-1] * share  # what one class misses of its share, the next makes up
+        count = np.abs(totals[:-1] - wanted).argmin()  # every class keeps rows to train on
+        wanted -= totals[count]
+        chosen.append(distinct[members[:count]])
+    return np.concatenate(chosen)
+
+
+def _sides(keys: RowKeys, groups: Hashes | None, since: float | None) -> tuple[Mask, Mask]:
+    """The rows to fit, and those to score."""
+    tests = [] if keys.groups is None or groups is None else [np.isin(keys.groups, groups)]
+    if keys.times is not None and since is not None:
+        tests.append(keys.times >= since)
+    return ~np.logical_or.reduce(tests), np.logical_and.reduce(tests)
+
+
+def _too_few(option: str, column: Role) -> InvalidInput:
+    return InvalidInput(
+        "invalid_option",
+        f"The {option} column {quote(column.name)} has too few different values to hold some out; "
+        "choose another.",
+    )

@@ -1,0 +1,68 @@
+"""Validating the polynomial that was fitted, in the way that its size and the holdout allow."""
+
+from dataclasses import replace
+from functools import partial
+
+from polylogit.arrays import Floats
+from polylogit.glm.objective import Objective
+from polylogit.glm.posterior import ApproximateFit, LaplacePosterior
+from polylogit.glm.problem import Problem
+from polylogit.glm.solvers.descent import Solution
+from polylogit.glm.solving import NEWTON_UNKNOWNS, in_dual, n_unknowns, solve
+from polylogit.options import Options
+from polylogit.preparation.holdout import Fold
+from polylogit.preparation.sample import Sample
+from polylogit.selection.evidence import penalty_uncertainty
+from polylogit.selection.space import Choice, Space
+from polylogit.selection.validation import N_FOLDS, HeldOut, fold_indexes, leave_fold_out, leave_one_out
+
+_VALIDATION_CELLS = 2**24
+_FINE_FOLDS = 10
+
+
+def validate(space: Space, choice: Choice, problem: Problem, solution: Solution, options: Options) -> HeldOut:
+    """`options` are those that `solution` was found with."""
+    prepared, family = space.prepared, problem.objective.family
+    sample = prepared.sample
+    if problem.rows is None:
+        sample = sample.thinned(_VALIDATION_CELLS // problem.basis.n_terms)
+    if sample.holdout.is_by_rows and solution.converged and n_unknowns(problem) <= NEWTON_UNKNOWNS:
+        return _without_refits(space, sample, problem, solution)
+
+    options = replace(options, tol=max(options.tol, 0 if options.solver == "gradient_descent" else 1e-6))
+    rows = problem.on(sample.batch)
+
+    def on_the_sample(fold: Fold) -> Floats:
+        rest = replace(rows, weights=rows.weights * fold.trained)
+        smaller = replace(problem, objective=Objective.of(rest, family, problem.objective.penalty), rows=rest)
+        return family.to_classes(rows.scores(solve(smaller, None, options).theta)[:, fold.held])
+
+    def on_the_table(fold: Fold) -> Floats:
+        train = replace(prepared.train, blocks=prepared.train.blocks.map(partial(Fold.leave_out, fold)))
+        smaller = Problem.of(
+            replace(prepared, train=train), problem.basis, options.solver != "gradient_descent"
+        )
+        theta = solve(smaller := smaller.penalised(space.penalty(choice)), sample, options).theta
+        return family.to_classes(smaller.on(sample.batch.take(fold.held)).scores(theta))
+
+    if sample.holdout.is_by_rows:
+        return HeldOut.by_folds(sample, sample.folds(N_FOLDS), on_the_sample)
+    if sample.expansion > 1:
+        return HeldOut.by_folds(sample, sample.folds(N_FOLDS), on_the_table)
+    return HeldOut.by_folds(sample, sample.folds(_FINE_FOLDS), on_the_sample)
+
+
+def _without_refits(space: Space, sample: Sample, problem: Problem, solution: Solution) -> HeldOut:
+    if in_dual(problem) and len(sample) == space.prepared.n_rows:
+        fit = ApproximateFit.of(problem, nats=1e-12)
+    else:
+        # In a table too large to validate whole, no row matters enough to need the very latest Hessian.
+        hessian = solution.hessian if sample.expansion > 1 else None
+        posterior = LaplacePosterior.at(problem.objective, solution.theta, hessian)
+        fit = ApproximateFit(problem, None, problem.on(sample.drawn), posterior)
+    uncertainty = penalty_uncertainty(fit, sample) if space.tunes_columns else None
+    folds = fold_indexes(sample.folds(_FINE_FOLDS))
+    alone = leave_one_out(fit.rows, fit.posterior, sample.groups, uncertainty)
+    in_folds = leave_fold_out(fit.rows, fit.posterior, alone, folds, uncertainty)
+    to_classes = problem.objective.family.to_classes
+    return HeldOut(sample, to_classes(alone), to_classes(in_folds), folds, "approximate leave-one-out")
