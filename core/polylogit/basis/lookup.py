@@ -24,7 +24,7 @@ class LevelTerms:
 
     def table(self, weights: Floats) -> Floats:
         """Their part of the scores at each level, of shape (scores, levels + 1), the average level last."""
-        levels, (shares, offsets, scales) = self._arrays
+        levels, (shares, offsets, scales) = self.arrays
         slopes = weights[:, self.places] / scales
         table = np.zeros((len(weights), self.n_levels + 1))
         table[:, levels] = slopes
@@ -32,7 +32,8 @@ class LevelTerms:
         return np.asarray(table - (slopes @ offsets)[:, None])
 
     @cached_property
-    def _arrays(self) -> tuple[Ints, Floats]:
+    def arrays(self) -> tuple[Ints, Floats]:
+        """The indicators' levels, and their shares, offsets and scales."""
         levels = np.array([each.level for each in self.indicators])
         return levels, np.array([(each.share, each.offset, each.scale) for each in self.indicators]).T
 
@@ -46,7 +47,8 @@ class SplitBasis:
     categories: list[LevelTerms]
 
     @classmethod
-    def of(cls, basis: Basis) -> "SplitBasis":
+    def of(cls, basis: Basis, least_levels: int = 1) -> "SplitBasis":
+        """A category with fewer indicators than `least_levels` stays dense."""
         polynomial, inputs = basis.terms.polynomial, basis.inputs
         # An indicator that the polynomial multiplies has to be built anyway.
         is_lone = [
@@ -66,12 +68,13 @@ class SplitBasis:
                 np.array(list(by_place)),
             )
             for feature, by_place in found.items()
+            if len(by_place) >= least_levels
         ]
         is_dense = np.ones(basis.n_terms, dtype=bool)
         for category in categories:
             is_dense[category.places] = False
         return cls(
-            _keeping(basis, is_dense.tolist()) if found else basis, np.flatnonzero(is_dense), categories
+            _keeping(basis, is_dense.tolist()) if categories else basis, np.flatnonzero(is_dense), categories
         )
 
 

@@ -93,7 +93,7 @@ class Polynomial:
 
     def width(self, n_scores: int) -> int:
         """How many values a row takes up while it is evaluated."""
-        return self.n_lower + n_scores * (len(self.partners) + 1)
+        return self.n_lower + n_scores * (len(self.partners) + 1 if self.highest_degree > 1 else 4)
 
     def factor(self, weights: Floats) -> tuple[Floats, Floats | None]:
         """Weights of shape (scores, terms), arranged for `evaluate`."""

@@ -14,6 +14,7 @@ import numpy as np
 from polylogit.arrays import Floats, Ints, Precision, chunks
 from polylogit.basis.basis import Basis
 from polylogit.basis.terms import Terms
+from polylogit.glm.coding import Coding, Slots
 from polylogit.glm.scaler import Moments, Scaler
 from polylogit.table.blocks import Dataset, InMemory, Sums
 from polylogit.table.values import Batch
@@ -66,24 +67,79 @@ class Factored:
         return self.scaler.apply(terms).astype(dtype, copy=False)
 
 
-Chunk: TypeAlias = Expanded | Factored
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """The levels of large categories as `slots`, beside the `dense` rest of the terms."""
+
+    dense: Factored
+    slots: Slots
+    coding: Coding
+    labels: Ints
+    weights: Floats
+
+    def scores(self, theta: Floats) -> Floats:
+        scores = self.dense.scores(theta[:, self.coding.dense_places])
+        scores += self.slots.look_up(self.coding.spread @ theta.T).T
+        return scores
+
+    def correlate(self, residuals: Floats) -> Floats:
+        sums: Floats = (self.coding.gather @ self.slots.total(residuals.T)).T
+        sums[:, self.coding.dense_places] = self.dense.correlate(residuals)
+        return sums
+
+
+Chunk: TypeAlias = Expanded | Factored | Coded
+
+
+def dense_part(chunk: Factored | Coded) -> Factored:
+    return chunk.dense if isinstance(chunk, Coded) else chunk
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A batch as a run of factored chunks."""
+    """A batch as a run of chunks. With a `coding`, `basis` and `scaler` are those of its dense terms."""
 
     batch: Batch
     basis: Basis
     scaler: Scaler
     n_scores: int
-    kept: list[Floats] | None = None
+    coding: Coding | None
+    kept: list[tuple[Floats, Slots | None]] | None = None
 
-    def __iter__(self) -> Iterator[Factored]:
-        batch, terms = self.batch, self.basis.terms
-        for index, rows in enumerate(chunks(len(batch), terms.width(self.n_scores))):
-            lower = self.basis.lower_terms(batch.values.take(rows)) if self.kept is None else self.kept[index]
-            yield Factored(lower, batch.labels[rows], batch.weights[rows], terms, self.scaler)
+    @classmethod
+    def of(cls, batch: Batch, basis: Basis, n_scores: int, coding: Coding | None, keep: bool) -> "Design":
+        """Unscaled. With `keep`, the chunks are built once if they are within the budget."""
+        dense = coding.dense if coding else basis
+        identity = Scaler(np.zeros(dense.n_terms), np.ones(dense.n_terms), 1.0)
+        design = cls(batch, dense, identity, n_scores, coding)
+        if keep and len(batch) * (dense.terms.n_lower + design._n_coded) <= _KEPT_CELLS:
+            return replace(design, kept=list(map(design._build, design._runs)))
+        return design
+
+    def __iter__(self) -> Iterator[Factored | Coded]:
+        for rows, (lower, slots) in zip(self._runs, self.kept or map(self._build, self._runs), strict=True):
+            labels, weights = self.batch.labels[rows], self.batch.weights[rows]
+            dense = Factored(lower, labels, weights, self.basis.terms, self.scaler)
+            yield Coded(dense, slots, self.coding, labels, weights) if slots and self.coding else dense
+
+    def rescaled(
+        self, scaler: Scaler, coding: Coding | None, class_weights: Floats | None
+    ) -> Iterable[Chunk]:
+        """`scaler` is of all the terms, and `coding` is scaled by it."""
+        scaler = scaler.take(coding.dense_places[1:] - 1) if coding else scaler
+        return replace(self, scaler=scaler, coding=coding, batch=self.batch.reweighted(class_weights))
+
+    @property
+    def _n_coded(self) -> int:
+        return len(self.coding.categories) if self.coding else 0
+
+    @property
+    def _runs(self) -> list[slice]:
+        return chunks(len(self.batch), self.basis.terms.width(self.n_scores) + self._n_coded)
+
+    def _build(self, rows: slice) -> tuple[Floats, Slots | None]:
+        values = self.batch.values.take(rows)
+        return self.basis.lower_terms(values), self.coding.slots(values) if self.coding else None
 
 
 def unscaled_terms(batch: Batch, basis: Basis) -> Floats:
@@ -102,23 +158,16 @@ def moments_of_terms(terms: Floats, weights: Floats, basis: Basis) -> Moments:
     return Moments.of(mean, deviations @ shares, basis)
 
 
-def designs_of(batches: Dataset[Batch], basis: Basis, n_scores: int) -> tuple[Dataset[Design], Moments]:
-    """Unscaled designs, and the moments of their terms."""
-    identity = Scaler(np.zeros(basis.n_terms), np.ones(basis.n_terms), 1.0)
-    designs = batches.map(partial(Design, basis=basis, scaler=identity, n_scores=n_scores))
-    if isinstance(designs, InMemory) and len(designs.block.batch) * basis.terms.n_lower <= _KEPT_CELLS:
-        designs = InMemory(replace(designs.block, kept=[chunk.lower for chunk in designs.block]))
-    weight, sums, squares = designs.sum(_power_sums)
+def moments_of_designs(designs: Dataset[Design], coding: Coding | None, basis: Basis) -> Moments:
+    """Of unscaled designs, in one pass, or in two if a term is far from 0 for its spread."""
+    weight, sums, squares, slot_totals = designs.sum(_power_sums)
     mean = sums / weight
     variance = squares / weight - mean**2
     if (variance < _LEAST_RELATIVE_VARIANCE * mean**2).any():
-        _, sums, squares = designs.sum(partial(_central_sums, centre=mean))
+        sums, squares = designs.sum(partial(_central_sums, centre=mean))
         mean, variance = mean + sums / weight, squares / weight - (sums / weight) ** 2
-    return designs, Moments.of(mean, variance, basis)
-
-
-def rescaled(design: Design, scaler: Scaler, class_weights: Floats | None) -> Iterable[Chunk]:
-    return replace(design, scaler=scaler, batch=design.batch.reweighted(class_weights))
+    moments = Moments.of(mean, variance, basis)
+    return coding.moments(moments, slot_totals) if coding else moments
 
 
 def in_float32(blocks: Dataset[Iterable[Chunk]]) -> Dataset[Iterable[Chunk]] | None:
@@ -127,21 +176,28 @@ def in_float32(blocks: Dataset[Iterable[Chunk]]) -> Dataset[Iterable[Chunk]] | N
         return None
     if not (design.scaler.suits_float32 and 1e-6 < design.batch.weights.max() < 1e6):
         return None
-    return InMemory(replace(design, kept=[lower.astype(np.float32) for lower in design.kept]))
+    kept: list[tuple[Floats, Slots | None]] = [
+        (lower.astype(np.float32), slots) for lower, slots in design.kept
+    ]
+    return InMemory(replace(design, kept=kept))
 
 
 def _power_sums(design: Design) -> Sums:
     sums, squares = np.zeros((2, design.basis.n_terms))
+    slot_totals: Floats | float = 0.0
     for chunk in design:
-        sums += design.basis.terms.correlate(chunk.weights[None], chunk.lower)[0]
-        squares += design.basis.terms.correlate(chunk.weights[None], chunk.lower**2)[0]
-    return Sums([design.batch.weights.sum(), sums, squares])
+        weights, lower = chunk.weights[None], dense_part(chunk).lower
+        sums += design.basis.terms.correlate(weights, lower)[0]
+        squares += design.basis.terms.correlate(weights, lower**2)[0]
+        if isinstance(chunk, Coded):
+            slot_totals += chunk.slots.total(chunk.weights)
+    return Sums([design.batch.weights.sum(), sums, squares, slot_totals])
 
 
 def _central_sums(design: Design, centre: Floats) -> Sums:
     sums, squares = np.zeros((2, design.basis.n_terms))
     for chunk in design:
-        deviations = chunk.scaled_terms(np.float64)[1:] - centre[:, None]
+        deviations = dense_part(chunk).scaled_terms(np.float64)[1:] - centre[:, None]
         sums += deviations @ chunk.weights
         squares += deviations**2 @ chunk.weights
-    return Sums([design.batch.weights.sum(), sums, squares])
+    return Sums([sums, squares])

@@ -44,6 +44,8 @@ class Binomial:
         signs /= total
         return np.maximum(np.log(total), against), signs[None]
 
+    class_loss = loss
+
     def probabilities(self, scores: Floats) -> Floats:
         """Of shape (classes, rows)."""
         return sigmoid(scores * -_SIGNS[:, None])
@@ -52,14 +54,25 @@ class Binomial:
         """From the terms' Gram matrix for each pair of classes, weighted by both their probabilities."""
         return np.asarray(grams[0])
 
+    def pair_products(self, scores: Floats) -> Floats:
+        """The product of the probabilities of each pair of classes, of shape (pairs, rows)."""
+        return self.variances(scores)
+
     def curvature(self, scores: Floats) -> Floats:
         """The second derivatives, of shape (n_scores, n_scores, rows)."""
-        odds = np.exp(-np.abs(scores))
-        return np.asarray(odds / (odds + 1) ** 2)[None]
+        return self.variances(scores)[None]
+
+    def variances(self, class_scores: Floats) -> Floats:
+        """The second derivative by each class's own score, in their shape."""
+        odds = np.exp(-np.abs(class_scores))
+        return np.asarray(odds / (odds + 1) ** 2)
 
     def to_classes(self, coordinates: Floats) -> Floats:
         """Scores or coefficients as a model holds them."""
         return coordinates
+
+    def from_classes(self, by_class: Floats) -> Floats:
+        return by_class
 
 
 @dataclass(frozen=True)
@@ -83,14 +96,20 @@ class Multinomial:
         return np.asarray(np.einsum("ka,kb->abk", self._basis, self._basis).reshape(self.n_scores**2, -1))
 
     def loss(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
-        shifted = self.to_classes(scores)
+        losses, residuals = self.class_loss(self.to_classes(scores), labels)
+        return losses, self.from_classes(residuals)
+
+    def class_loss(self, class_scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
+        """As `loss`, for scores of shape (classes, rows), which it overwrites."""
+        shifted = np.ascontiguousarray(class_scores)
         shifted -= shifted.max(axis=0)
-        residuals = np.exp(shifted)
+        own = labels * len(labels) + np.arange(len(labels))
+        own_scores = shifted.ravel()[own]
+        residuals = np.exp(shifted, out=shifted)
         total = residuals.sum(axis=0)
         residuals *= 1 / total
-        own = labels * len(labels) + np.arange(len(labels))
         residuals.ravel()[own] -= 1
-        return np.log(total) - shifted.ravel()[own], self._basis.T @ residuals
+        return np.log(total) - own_scores, residuals
 
     def probabilities(self, scores: Floats) -> Floats:
         return softmax(self.to_classes(scores))
@@ -107,6 +126,15 @@ class Multinomial:
         by_score = blocks.reshape(self.n_scores, self.n_scores, size, size).swapaxes(1, 2)
         return by_score.reshape(self.n_scores * size, -1)
 
+    def pair_products(self, scores: Floats) -> Floats:
+        probabilities, (first, second) = self.probabilities(scores), self._pairs
+        return np.asarray(probabilities[first] * probabilities[second])
+
+    def variances(self, class_scores: Floats) -> Floats:
+        variances = softmax(class_scores)
+        variances *= 1 - variances
+        return variances
+
     def curvature(self, scores: Floats) -> Floats:
         probabilities = self.probabilities(scores)
         # The covariance of the basis's rows under the class probabilities.
@@ -117,6 +145,9 @@ class Multinomial:
 
     def to_classes(self, coordinates: Floats) -> Floats:
         return self._basis @ coordinates
+
+    def from_classes(self, by_class: Floats) -> Floats:
+        return self._basis.T @ by_class
 
 
 Family: TypeAlias = Binomial | Multinomial

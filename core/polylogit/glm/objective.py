@@ -6,18 +6,19 @@
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import combinations
 
 import numpy as np
 
-from polylogit.arrays import Floats, Precision, chunks
+from polylogit.arrays import Floats, Precision
+from polylogit.glm.coding import Coding
 from polylogit.glm.design import Chunk, Expanded
 from polylogit.glm.families import Family
+from polylogit.glm.grams import Grams
 from polylogit.table.blocks import Dataset, InMemory, Sums
 
-_NEGLIGIBLE_ROOT = 1e-9  # smaller factors would make subnormal float32 products, which are very slow
+_SCORED_BY_CLASS = 8  # from here, one more score costs less than changing the coordinates of every row
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Objective:
     penalty: Floats
     n_rows: int
     total_weight: float
+    coding: Coding | None = None  # of the chunks, if they are coded
 
     @classmethod
     def of(cls, rows: Expanded, family: Family, penalty: Floats) -> "Objective":
@@ -54,39 +56,31 @@ class Objective:
 
     def evaluate(self, theta: Floats, hessian: Precision | None = None) -> Iterate:
         """The value and gradient in one pass over the rows, and the Hessian if given a precision for it."""
-        unit = self.n_rows / self.total_weight
-        loss, gradient, grams = self.blocks.sum(partial(_sums, self.family, theta, hessian, unit))
+        loss, gradient, grams = self.blocks.sum(partial(_sums, self.without_rows(), theta, hessian))
         shrinkage = self.penalty * theta
         value = (loss + 0.5 * float(np.vdot(shrinkage, theta))) / self.total_weight
         gradient = (gradient + shrinkage) / self.total_weight
-        grams /= self.n_rows
-        curvature = self.family.hessian(grams) if hessian else None
+        curvature = self.family.hessian(grams.columns(self.coding)) / self.n_rows if hessian else None
         return Iterate(theta, value, gradient, curvature, float(np.abs(gradient).max()))
 
+    def without_rows(self) -> "Objective":
+        """What is sent along to wherever a block is read."""
+        return self if isinstance(self.blocks, InMemory) else replace(self, blocks=InMemory([]))
 
-def _sums(
-    family: Family, theta: Floats, hessian: Precision | None, unit: float, block: Iterable[Chunk]
-) -> Sums:
-    """`unit` brings the weights to a mean of 1, within the range of float32."""
-    loss, gradient = 0.0, np.zeros(theta.shape)
-    n_scores, size = theta.shape
-    grams = np.zeros((n_scores * (n_scores + 1) // 2, size, size) if hessian else ())
+
+def _sums(objective: Objective, theta: Floats, hessian: Precision | None, block: Iterable[Chunk]) -> Sums:
+    family, coding, (n_scores, size) = objective.family, objective.coding, theta.shape
+    unit = objective.n_rows / objective.total_weight  # brings the weights within the range of float32
+    by_class = n_scores >= _SCORED_BY_CLASS and not hessian
+    weights, loss_of = (family.to_classes(theta), family.class_loss) if by_class else (theta, family.loss)
+    loss, gradient, n_pairs = 0.0, np.zeros(weights.shape), n_scores * (n_scores + 1) // 2
+    grams = Grams.zeros(n_pairs, size, coding, len(coding.categories) if coding else 0) if hessian else None
     for chunk in block:
-        scores = chunk.scores(theta)
-        losses, residuals = family.loss(scores, chunk.labels)
+        scores = chunk.scores(weights)
+        losses, residuals = loss_of(scores, chunk.labels)
         residuals *= chunk.weights
         loss += float(losses @ chunk.weights)
         gradient += chunk.correlate(residuals)
-        if hessian:
-            _add_grams(grams, chunk.scaled_terms(hessian), family.probabilities(scores), chunk.weights * unit)
-    return Sums([loss, gradient, grams])
-
-
-def _add_grams(grams: Floats, terms: Floats, probabilities: Floats, weights: Floats) -> None:
-    """For each pair of classes, Σᵢ weightᵢ · pᵢ · qᵢ · termsᵢ termsᵢᵀ with their probabilities p and q."""
-    roots = np.sqrt(probabilities * np.sqrt(weights))
-    roots = np.where(roots > _NEGLIGIBLE_ROOT, roots, 0).astype(terms.dtype, copy=False)
-    for rows in chunks(len(weights), 32):
-        for gram, (first, second) in zip(grams, combinations(roots[:, rows], 2), strict=True):
-            rooted = terms[:, rows] * (first * second)
-            gram += rooted @ rooted.T  # numpy sees the symmetry and does half the work
+        if grams and hessian:
+            grams.add(chunk, scores, family.pair_products, unit, hessian)
+    return Sums([loss, family.from_classes(gradient) if by_class else gradient, grams or 0])

@@ -7,7 +7,8 @@ import numpy as np
 
 from polylogit.arrays import Floats
 from polylogit.basis.basis import Basis
-from polylogit.glm.design import Expanded, designs_of, moments_of_terms, rescaled, unscaled_terms
+from polylogit.glm.coding import Coding
+from polylogit.glm.design import Design, Expanded, moments_of_designs, moments_of_terms, unscaled_terms
 from polylogit.glm.families import Family, family_for
 from polylogit.glm.objective import Objective
 from polylogit.glm.scaler import Moments, Scaler
@@ -40,11 +41,21 @@ class Problem:
         blocks = prepared.train.blocks
         if isinstance(blocks, InMemory) and n_rows * n_terms <= cells:
             return cls.expanded(blocks.block, basis, family, class_weights, conditioned)
-        designs, moments = designs_of(blocks, basis, family.n_scores)
-        scaler = _scaler(moments, basis, conditioned)
+        coding = Coding.of(basis, prepared.sample.drawn.values) if conditioned else None
+        keep = isinstance(blocks, InMemory)
+        designs = blocks.map(
+            partial(Design.of, basis=basis, n_scores=family.n_scores, coding=coding, keep=keep)
+        )
+        moments = moments_of_designs(designs, coding, basis)
+        scaler = (
+            coding.conditioned(moments, basis.intercept) if coding else _scaler(moments, basis, conditioned)
+        )
+        coding = coding.scaled(scaler) if coding else None
         total = float(np.sum(prepared.class_totals * (1 if class_weights is None else class_weights)))
-        chunks = designs.map(partial(rescaled, scaler=scaler, class_weights=class_weights))
-        objective = Objective(chunks, family, np.zeros(1 + n_terms), n_rows, total)
+        chunks = designs.map(
+            partial(Design.rescaled, scaler=scaler, coding=coding, class_weights=class_weights)
+        )
+        objective = Objective(chunks, family, np.zeros(1 + n_terms), n_rows, total, coding)
         return cls(basis, moments, scaler, objective, None, class_weights)
 
     @classmethod
@@ -74,6 +85,16 @@ class Problem:
         """Other rows in this problem's coordinates."""
         terms = self.scaler.apply(unscaled_terms(batch, self.basis))
         return Expanded(terms, batch.labels, batch.reweighted(self.class_weights).weights)
+
+    def objective_on(self, batch: Batch) -> Objective:
+        """The objective with other rows in place of the training rows, and the same penalty."""
+        like = self.objective
+        if like.coding is None and len(batch) * self.basis.n_terms <= _DUAL_CELLS:
+            return Objective.of(self.on(batch), like.family, like.penalty)
+        batch = batch.reweighted(self.class_weights)
+        design = Design.of(batch, self.basis, like.family.n_scores, like.coding, keep=True)
+        blocks = InMemory(design.rescaled(self.scaler, like.coding, None))
+        return replace(like, blocks=blocks, n_rows=len(batch), total_weight=float(batch.weights.sum()))
 
     @property
     def stretch(self) -> Floats:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polylogit.arrays import Floats
+from polylogit.arrays import Floats, Ints
 from polylogit.basis.basis import Basis
 
 _SMALLEST_DEVIATION = 1e-140
@@ -25,6 +25,9 @@ class Scaler:
         terms[1:] -= self.offset.astype(terms.dtype)[:, None]
         terms[1:] *= self.factor.astype(terms.dtype)[:, None]
         return terms
+
+    def take(self, terms: Ints) -> "Scaler":
+        return Scaler(self.offset[terms], self.factor[terms], self.constant)
 
     @cached_property
     def suits_float32(self) -> bool:
@@ -62,8 +65,9 @@ class Moments:
             return np.zeros_like(self.mean), np.ones_like(self.mean)
         return self.mean * basis.intercept, np.where(self.deviation > 0, self.deviation, 1.0)
 
-    def conditioned(self, centred: bool) -> Scaler:
+    def conditioned(self, centred: bool, origin: Floats | None = None) -> Scaler:
         """Terms of unit size, which solvers work on whatever the scaling. Terms that say nothing become 0."""
-        size = self.deviation if centred else np.hypot(self.mean, self.deviation)
-        factor = np.divide(1, size, out=np.zeros_like(size), where=size > _SMALLEST_DEVIATION)
-        return Scaler(self.mean * centred, factor, float(centred))
+        origin = self.mean * centred if origin is None else origin
+        size = np.hypot(self.mean - origin, self.deviation)
+        is_telling = (self.deviation if centred else size) > _SMALLEST_DEVIATION
+        return Scaler(origin, np.divide(1, size, out=np.zeros_like(size), where=is_telling), float(centred))

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from polylogit.arrays import Floats
+from polylogit.glm.costs import hessian_price
 from polylogit.glm.design import Expanded, in_float32
 from polylogit.glm.objective import Objective
 from polylogit.glm.problem import Problem
 from polylogit.glm.solvers import dual
+from polylogit.glm.solvers.block_lbfgs import block_lbfgs
 from polylogit.glm.solvers.cholesky import Cholesky
 from polylogit.glm.solvers.descent import Goal, Solution
 from polylogit.glm.solvers.gradient_descent import gradient_descent
@@ -25,6 +27,7 @@ _ROWS_PER_UNKNOWN = 12
 _FLOAT32_DECREMENT = 1e-11
 _WEAKEST_APPROACH_PIVOT = 1e-3
 _FEW_STEPS = 15
+_DEAR_HESSIAN = 6  # gradients
 
 
 def n_unknowns(problem: Problem) -> int:
@@ -55,9 +58,11 @@ def solve(problem: Problem, sample: Sample | None, options: Options) -> Solution
         return gradient_descent(objective, options.learning_rate or DEFAULT_LEARNING_RATE, goal)
     goal = Goal.of(_solver_tol(problem, options.tol), options.max_iter)
     if options.solver == "lbfgs":
-        return lbfgs(objective, np.zeros(objective.shape), goal)
+        return block_lbfgs(objective, np.zeros(objective.shape), goal)
     if problem.rows is not None and in_dual(problem):
         return _solve_in_dual(problem.rows, objective, goal)
+    if _blocks_are_quicker(objective):
+        return _solve_by_blocks(objective, goal)
     guess = None if sample is None else _solve_sample(problem, sample)
     if guess is None:
         return newton(objective, np.zeros(objective.shape), goal)
@@ -73,8 +78,26 @@ def rough_goal(objective: Objective, nats: float) -> Goal:
 def _solver_tol(problem: Problem, tol: float) -> float:
     """The bound in the solver's coordinates that keeps the gradient as fitted within `tol`, if it can."""
     offset, scale = problem.moments.as_fitted(problem.basis)
-    size = float(((np.abs(problem.moments.mean - offset) + problem.moments.deviation) / scale).max())
+    moments, origin = problem.moments, problem.scaler.offset
+    size = float(
+        ((np.abs(origin - offset) + np.hypot(moments.mean - origin, moments.deviation)) / scale).max()
+    )
     return max(tol / max(size, 1.0), min(tol, 1e-11))
+
+
+def _blocks_are_quicker(objective: Objective) -> bool:
+    """Without a penalty, only the Hessian can tell an optimum from a drift toward infinity."""
+    has_blocks = objective.coding is not None or objective.shape[0] > 1
+    return has_blocks and bool(objective.penalty.any()) and hessian_price(objective) > _DEAR_HESSIAN
+
+
+def _solve_by_blocks(objective: Objective, goal: Goal) -> Solution:
+    """Newton's method takes over once the steps have cost as much as it would."""
+    budget = goal.within(round(2 * _FEW_STEPS + 3 * hessian_price(objective)))
+    solution = block_lbfgs(objective, np.zeros(objective.shape), budget)
+    if solution.converged and solution.iterations < budget.max_iter:
+        return solution
+    return solution.continued(newton(objective, solution.theta, goal.after(solution)))
 
 
 def _solve_in_dual(rows: Expanded, objective: Objective, goal: Goal) -> Solution:
@@ -116,5 +139,5 @@ def _solve_sample(problem: Problem, sample: Sample) -> Solution | None:
     penalty: Floats = np.append(
         0.0, objective.penalty[1:] / thinned.expansion + 3 * thinned.batch.weights.mean()
     )
-    small = Objective.of(problem.on(thinned.batch), objective.family, penalty)
+    small = replace(problem.objective_on(thinned.batch), penalty=penalty)
     return replace(newton(small, np.zeros(small.shape), rough_goal(small, 1.0)), iterations=0)

@@ -37,8 +37,12 @@ class Cholesky:
         return solution
 
     def inverse(self) -> Floats:
-        root = scipy.linalg.lapack.dtrtri(self.lower, lower=True)[0]
+        root = self.inverse_root()
         return np.asarray(root.T @ root)
+
+    def inverse_root(self) -> Floats:
+        """The lower triangular R for which RᵀR is the inverse."""
+        return np.asarray(scipy.linalg.lapack.dtrtri(self.lower, lower=True)[0])
 
 
 def independent_rows(gram: Floats, tolerance: float) -> tuple[Floats, list[int]]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from polylogit.arrays import Floats, Precision
+from polylogit.glm.costs import hessian_price
 from polylogit.glm.objective import Iterate, Objective
 from polylogit.glm.solvers.cholesky import Cholesky
 from polylogit.glm.solvers.descent import Corrections, Goal, Solution, Stall, line_search
@@ -100,12 +101,6 @@ def factorise(
 
 
 def _steps_per_hessian(objective: Objective) -> int:
-    """How many gradients cost as much as one Hessian, from rough costs in nanoseconds."""
     if not isinstance(objective.blocks, InMemory):
         return 1  # reading the rows outweighs both
-    n_scores, size = objective.shape
-    unknowns = n_scores * size
-    gradient = 60_000 + objective.n_rows * (20 * n_scores + 0.7 * unknowns)
-    by_row = objective.n_rows * unknowns * (1.5 + 0.015 * unknowns)
-    hessian = 60_000 + by_row + unknowns**2 * (5 + 0.012 * unknowns)
-    return max(1, min(int(hessian / gradient), _MOST_STEPS_PER_HESSIAN))
+    return max(1, min(int(hessian_price(objective)), _MOST_STEPS_PER_HESSIAN))

@@ -1,0 +1,168 @@
+"""Categories that are fitted from their codes, and the block preconditioner for many levels or classes."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+import polylogit
+from polylogit.glm import design, problem, solving
+from polylogit.glm.objective import Objective
+from polylogit.glm.solvers import block_lbfgs
+from polylogit.glm.solvers.preconditioner import BlockPreconditioner
+from polylogit.limits import Limits
+from polylogit.options import Options
+from polylogit.preparation.pipeline import prepare
+from polylogit.selection.space import Space
+from polylogit.table.blocks import InMemory, Streamed
+from polylogit.table.conversion import as_column, as_table
+from polylogit.table.values import AVERAGE_LEVEL
+from polylogit.training import train
+from tests.core.problems import codes, noisy, oracle
+
+
+@pytest.fixture(autouse=True)
+def small_tables_count_as_large(monkeypatch):
+    monkeypatch.setattr(problem, "_EXPANDED_CELLS", 0)
+
+
+def table(n_classes, levels=(30, 3, 14), n_numbers=2, nested=False, n_rows=2_500):
+    """With `nested`, the first category determines the last."""
+    random = np.random.default_rng(n_classes)
+    numbers = random.normal(size=(n_rows, n_numbers))
+    drawn = [random.integers(count, size=n_rows) for count in levels]
+    if nested:
+        drawn[-1] = drawn[0] % levels[-1]
+    scores = numbers @ random.normal(size=(n_numbers, n_classes))
+    scores += sum(random.normal(size=(each.max() + 1, n_classes))[each] for each in drawn)
+    y = (softmax(scores / 2, axis=1).cumsum(axis=1) < random.random((n_rows, 1))).sum(axis=1)
+    columns = {f"x{i}": column + 1 for i, column in enumerate(numbers.T)}
+    return pd.DataFrame(columns | {f"c{i}": [f"v{v:03}" for v in each] for i, each in enumerate(drawn)}), y
+
+
+def reference(X, y, degree=1, scaling="standard", fit_intercept=True, **options):
+    """scikit-learn's probabilities, and its coefficients by name, from a dense matrix of indicators."""
+    scale = StandardScaler(with_mean=fit_intercept and scaling != "none", with_std=scaling != "none")
+    scale.set_output(transform="pandas")
+    powers = PolynomialFeatures(degree, include_bias=False).set_output(transform="pandas")
+    parts = [pd.get_dummies(X.filter(like="c"), prefix_sep="=", dtype=float)]
+    if "x0" in X:
+        parts.append(powers.fit_transform(scale.fit_transform(X.filter(like="x"))))
+    terms = scale.fit_transform(pd.concat(parts, axis=1))
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-13, fit_intercept=fit_intercept, **options)
+    peer.fit(terms, y)
+    return peer.predict_proba(terms), pd.DataFrame(peer.coef_, columns=terms.columns.str.replace(" ", "*"))
+
+
+def assert_matches_reference(X, y, solver, **options):
+    model = polylogit.fit(X, y, solver=solver, **{"degree": 1, "C": 1} | options)
+    probabilities, coefficients = reference(X, y, **options)
+    assert model.converged
+    assert_allclose(model.predict_proba(X), probabilities, rtol=0, atol=1e-7)
+    assert_allclose(model.theta[:, 1:], coefficients[model.basis.term_names], rtol=0, atol=1e-6)
+    return model
+
+
+def problem_of(X, y):
+    options = Options(degree=1, C=1)
+    prepared = prepare(InMemory(as_table(X, None)), as_column(y), None, options, Limits())
+    space = Space(prepared, options, Limits())
+    unpenalised = problem.Problem.of(prepared, space.basis(space.start.form), conditioned=True)
+    return unpenalised.penalised(space.penalty(space.start)), prepared.train.survey
+
+
+@pytest.mark.parametrize("solver", ["newton", "lbfgs"])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"degree": 2},
+        {"scaling": "none"},
+        {"fit_intercept": False},
+        {"class_weight": "balanced", "C": 0.01},
+    ],
+    ids=str,
+)
+def test_coded_categories_match_scikit_learn(solver, n_classes, options):
+    assert_matches_reference(*table(n_classes), solver, **options)
+
+
+def test_categories_alone_with_many_classes():
+    assert_matches_reference(*table(10, (20, 13), n_numbers=0), "auto")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_nested_categories_share_their_effect_as_a_weak_penalty_says(n_classes):
+    assert_matches_reference(*table(n_classes, (42, 14), nested=True), "lbfgs", C=100)
+
+
+@pytest.mark.parametrize(("nested", "expected"), [(False, 0), (True, 1)])
+def test_only_categories_that_depend_on_another_are_held_whole(nested, expected):
+    assert problem_of(*table(2, (120, 60, 20), nested=nested))[0].objective.coding.n_dependent == expected
+
+
+def test_unpenalised_levels_match_statsmodels():
+    X, y = table(2, (15, 13))
+    model = polylogit.fit(X, y, degree=1, penalty="none", report=True)
+    terms = pd.get_dummies(X, prefix_sep="=", drop_first=True, dtype=float)[model.basis.term_names]
+    peer = sm.Logit(y, sm.add_constant(terms)).fit(disp=False, tol=1e-12)
+    assert codes(model) == []
+    assert_allclose(model.predict_proba(X)[:, 1], peer.predict(), atol=1e-9)
+    assert_allclose(model.report.std_errors[0], peer.bse, rtol=1e-7)
+
+
+@pytest.mark.parametrize("solver", ["newton", "lbfgs"])
+def test_streamed_and_unkept_rows_give_the_same_model(solver, monkeypatch):
+    X, y = table(3)
+    expected = polylogit.fit(X, y, degree=1, C=1).theta
+    monkeypatch.setattr(design, "_KEPT_CELLS", 0)
+    whole = as_table(X.assign(y=y), None)
+    parts = [partial(iter, [whole.take(rows)]) for rows in np.array_split(np.arange(len(X)), 3)]
+    for data in (whole, Streamed(parts)):
+        model = train(data, Options(degree=1, C=1, solver=solver), target="y", report=False)
+        assert_allclose(model.theta, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 10])
+def test_codes_give_the_derivatives_that_dense_terms_do_also_at_the_average_level(n_classes):
+    fitted, batch = problem_of(*table(n_classes, n_rows=1_000))
+    batch.values.levels[:, ::7] = AVERAGE_LEVEL
+    batch = replace(batch, weights=np.random.default_rng(0).uniform(0.5, 2, len(batch)))
+    coded = fitted.objective_on(batch)
+    dense = Objective.of(fitted.on(batch), coded.family, coded.penalty)
+    theta = np.random.default_rng(1).normal(size=coded.shape) / 10
+    expected = dense.evaluate(theta, np.float64)
+    assert coded.coding is not None
+    assert coded.evaluate(theta).value == pytest.approx(expected.value, abs=1e-13)
+    assert_allclose(coded.evaluate(theta).gradient, expected.gradient, atol=1e-13)
+    assert_allclose(coded.evaluate(theta, np.float64).hessian, expected.hessian, atol=1e-13)
+
+
+@pytest.mark.parametrize(("levels", "n_joint"), [((30,), 0), ((30, 3, 14), 1)])
+def test_with_two_classes_and_one_category_apart_the_blocks_invert_the_hessian(levels, n_joint):
+    objective = problem_of(*table(2, levels))[0].objective
+    theta = np.random.default_rng(0).normal(size=objective.shape) / 10
+    hessian = objective.evaluate(theta, np.float64).hessian + np.diag(objective.ridge)
+    solved = BlockPreconditioner.at(objective, theta, n_joint).solve(hessian @ theta[0])
+    assert_allclose(solved, theta[0], atol=1e-8)
+
+
+@pytest.mark.parametrize("route", ["blocks", "blocks that do not fit", "blocks and then Newton"])
+def test_many_classes_match_scikit_learn(route, monkeypatch):
+    X, y = noisy(0, 3_000, 4, 25)
+    monkeypatch.setattr(solving, "_DEAR_HESSIAN", 0)
+    if route == "blocks that do not fit":
+        monkeypatch.setattr(block_lbfgs, "_MOST_CELLS", 0)
+    if route == "blocks and then Newton":
+        monkeypatch.setattr(solving, "_FEW_STEPS", 0)
+    model = polylogit.fit(X, y, degree=1, C=1)
+    assert model.converged
+    assert_allclose(model.predict_proba(X), oracle(1).fit(X, y).predict_proba(X), rtol=0, atol=1e-7)
