@@ -8,7 +8,7 @@ import pytest
 
 from tests.servers import Server, in_process_client
 
-pytest_plugins = ["tests.browser", "tests.minio"]
+pytest_plugins = ["tests.browser", "tests.databases", "tests.minio"]
 
 
 def pytest_configure():

@@ -16,17 +16,22 @@ from polylogit.errors import DataWarning, InvalidInput, quote
 from polylogit.features.reader import Reading
 from polylogit.fitted import FittedModel
 from polylogit.formats import model_file
+from polylogit.formats.exports import ExportFormat, export
 from polylogit.option_rules import whole
+from polylogit.report import Metrics
+from polylogit.results import metrics
 from polylogit.results.coefficients import Coefficients, coefficients
 from polylogit.results.effects.reading import Effects, effects
 from polylogit.results.explanation import Explanation, explain
 from polylogit.results.reasons import Reasoning
+from polylogit.results.summary import summary
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Table
-from polylogit.table.conversion import as_table
+from polylogit.table.conversion import as_column, as_table
+from polylogit.table.frames import check_indexes
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Model(FittedModel):
     def predict(self, X: Any, threshold: float | None = None, positive_class: Cell | None = None) -> Any:
         """An array with the label of each row of X."""
@@ -58,13 +63,31 @@ class Model(FittedModel):
         """In the data's own units, with standard errors where the report has them."""
         return coefficients(self)
 
+    def score(self, X: Any, y: Any = None, *, sample_weight: Any = None, **options: Any) -> Metrics:
+        """What `/score` gives. The options are `target`, `threshold` and `positive_class`."""
+        check_indexes(X, y=y, sample_weight=sample_weight)
+        labels = None if y is None else as_column(y)
+        found, notices = metrics.score(self, as_table(X), y=labels, sample_weight=sample_weight, **options)
+        for notice in notices:
+            warn(notice.message, DataWarning, stacklevel=2)
+        return found
+
     def resolved_options(self) -> dict[str, Any]:
         """Every choice that had an effect, as plain values. With the same rows they refit this model."""
         return deepcopy(dict(self.options))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes the same file as a server's store holds."""
-        Path(path).write_bytes(model_file.encode(self, datetime.now(UTC)))
+        """Writes the same file as a server's store holds. A failure leaves any earlier file as it was."""
+        model_file.write(Path(path), model_file.encode(self, datetime.now(UTC)))
+
+    def export(
+        self, format: ExportFormat = "onnx", *, dialect: str | None = None, table: str | None = None
+    ) -> Any:
+        """An ONNX file's bytes, a JSON document's text, or that of a SQL query that scores `table`."""
+        return export(self, format, dialect, table)
+
+    def __repr__(self) -> str:
+        return summary(self)
 
     def _read_and_warn(self, table: Table) -> Reading:
         reading = self.reader.read(table)

@@ -1,6 +1,7 @@
 """Seeded data, and scikit-learn as the oracle."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -38,3 +39,23 @@ def oracle(degree, scaling="standard", fit_intercept=True, **options):
 
 def codes(model):
     return [notice.code for notice in model.warnings]
+
+
+def mixed(seed, n_classes=2):
+    """Numbers far from the origin, one whose absence tells, categories with rare and missing levels."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, 500))
+    colour = rng.choice(
+        ["red", "Blue", "dark green", "", "teal", "rose"], 500, p=[0.4, 0.3, 0.2, 0.09, 0.005, 0.005]
+    )
+    is_absent = rng.random(500) < 0.2
+    score = a * b + a + (colour == "red") * b + 2 * is_absent + rng.logistic(size=500)
+    frame = pd.DataFrame(
+        {
+            "colour": colour,
+            "a": 50 + a,
+            "b": np.where(is_absent, np.nan, b),
+            "member": rng.choice(["true", "false"], 500),
+        }
+    )
+    return frame, np.digitize(score, np.quantile(score, np.arange(1, n_classes) / n_classes))

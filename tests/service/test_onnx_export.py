@@ -9,6 +9,7 @@ import pytest
 import polylogit
 from polylogit.formats.onnx import export
 from polylogit.table.conversion import as_table
+from tests.core.problems import mixed
 
 
 def run(file, columns):
@@ -26,26 +27,6 @@ def assert_agrees(model, frame):
     expected = model.probabilities(model.read(as_table(frame)))
     np.testing.assert_allclose(probabilities, expected, rtol=0, atol=1e-9)
     assert labels.tolist() == [model.classes[index] for index in model.decide(expected)]
-
-
-def mixed(seed, n_classes=2):
-    """Numbers far from the origin, one whose absence tells, categories with rare and missing levels."""
-    rng = np.random.default_rng(seed)
-    a, b = rng.normal(size=(2, 500))
-    colour = rng.choice(
-        ["red", "Blue", "dark green", "", "teal", "rose"], 500, p=[0.4, 0.3, 0.2, 0.09, 0.005, 0.005]
-    )
-    is_absent = rng.random(500) < 0.2
-    score = a * b + a + (colour == "red") * b + 2 * is_absent + rng.logistic(size=500)
-    frame = pd.DataFrame(
-        {
-            "colour": colour,
-            "a": 50 + a,
-            "b": np.where(is_absent, np.nan, b),
-            "member": rng.choice(["true", "false"], 500),
-        }
-    )
-    return frame, np.digitize(score, np.quantile(score, np.arange(1, n_classes) / n_classes))
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

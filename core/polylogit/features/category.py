@@ -76,7 +76,9 @@ class CategoryFeature(Feature):
 
     def expression(self, na_values: Sequence[str]) -> Expression:
         missing = dict.fromkeys(sorted(marker_keys(na_values)), self._codes[MISSING_KEY])
-        return LevelColumn(self.name, self._codes | missing, self.fallback)
+        # Other runtimes know letter case, but not that the key of m² is m2.
+        spelt = {level: code for code, level in enumerate(self.levels) if level.casefold() != fold(level)}
+        return LevelColumn(self.name, spelt | self._codes | missing, self.fallback)
 
     def inputs(self, index: int) -> list[Transform]:
         return [

@@ -2,8 +2,11 @@
 
 import hashlib
 import io
+import os
 import pickle
+import secrets
 from datetime import datetime
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from polylogit.errors import DamagedModel, PolylogitError
@@ -37,6 +40,24 @@ def encode(model: FittedModel, created_at: datetime) -> bytes:
     joblib.dump(content, buffer, protocol=4)
     dump = buffer.getvalue()
     return dump + hashlib.sha256(dump).digest()
+
+
+def write(path: Path, file: bytes) -> None:
+    """The bytes reach the disk before they take the name, so that no crash leaves half a file."""
+    path = path.resolve()  # a link stays a link
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as opened:
+            if path.exists():
+                partial.chmod(path.stat().st_mode)
+            opened.write(file)
+            opened.flush()
+            os.fsync(opened.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def decode(file: bytes, kind: type[Loaded], label: str) -> tuple[Loaded, datetime]:

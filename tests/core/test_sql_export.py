@@ -1,0 +1,227 @@
+"""The SQL export, run on real databases and compared with the model's own answers."""
+
+import re
+import warnings
+from dataclasses import replace
+from functools import cache
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+import sqlglot
+
+import polylogit
+from polylogit.formats.sql.dialects import DialectName
+from tests.core.problems import mixed
+
+
+def assert_agrees(database, model, frame, types=None, sent=None):
+    """`sent` is what the model is given, where a frame cannot hold what the database's types do."""
+    database.load(frame.assign(row=range(len(frame))), types=types)
+    result = database.query(model.export("sql", dialect=database.dialect)).sort_values("row")
+    with warnings.catch_warnings(action="ignore", category=polylogit.DataWarning):
+        rows = frame if sent is None else sent
+        probabilities, labels = model.predict_proba(rows), model.predict(rows)
+    outputs = [f"p_{str(label).lower() if isinstance(label, bool) else label}" for label in model.classes]
+    assert list(result) == [*frame, "row", "prediction", *outputs]
+    np.testing.assert_allclose(result[outputs].to_numpy(float), probabilities, rtol=0, atol=1e-9)
+    assert result["prediction"].tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "options"),
+    [
+        (2, {}),
+        (4, {}),
+        (2, {"degree": 1, "penalty": "none"}),
+        (4, {"degree": 3, "C": 1, "category_products": True}),
+        (2, {"degree": 4, "C": 1, "scaling": "bounded"}),
+        (2, {"degree": 2, "C": 1, "scaling": "none", "fit_intercept": False}),
+        (2, {"degree": 1, "C": 1, "features": ["colour", "member"]}),
+        (40, {"degree": 1, "C": 1}),
+    ],
+    ids=str,
+)
+def test_fresh_rows_get_the_models_answers(database, n_classes, options):
+    assert_agrees(database, polylogit.fit(*mixed(0, n_classes), **options), mixed(1)[0])
+
+
+@pytest.mark.parametrize("classes", [("it's", 'a "b" {0}'), (False, True), (-1, 2**60)])
+@pytest.mark.parametrize("positive", [0, 1])
+def test_labels_keep_their_type_and_follow_the_threshold(database, classes, positive):
+    frame, y = mixed(0)
+    labels = [classes[index] for index in y]
+    model = polylogit.fit(frame, labels, degree=1, C=1, threshold=0.8, positive_class=classes[positive])
+    assert_agrees(database, model, frame[:100])
+
+
+@cache
+def by_level(levels, rows_each=200):
+    rng = np.random.default_rng(0)
+    codes = np.repeat(np.arange(len(levels)), rows_each)
+    y = rng.random(len(codes)) < (codes + 0.5) / len(levels)
+    frame = pd.DataFrame({"place": np.array(levels)[codes]})
+    return polylogit.fit(frame, y, degree=1, C=1, categorical=["place"])
+
+
+def test_text_finds_the_level_that_the_model_would(database):
+    levels = ["AA", "Red", "Straße", "İzmir", "ΟΔΟΣ", "Évry", "東京", "0", "2", "-3", "02", "1.5", "v1", "m²"]
+    levels += ["Съешь же ещё этих мягких французских булок да выпей чаю", "a\nb", "", "aa"]
+    model = by_level(tuple(levels))
+    assert len(model.features[0].levels) == len(levels)
+    respelled = [
+        " RED\t",
+        "\u00a0red",
+        "STRASSE",
+        "οδος",
+        "ÉVRY",
+        "E\u0301vry",
+        levels[14].upper(),
+        "Aa",
+        " AA",
+    ]
+    numbers = ["-0", "+2.00", "2.", "-3.0", "1.500", "n/a", "NULL", " ", "?", None]
+    unseen = ["green", "evry", "redd", "re d", "3", "20", "002", "02.0", "1.05", "v1.0", "a b"]
+    assert_agrees(database, model, pd.DataFrame({"place": [*levels, *respelled, *numbers, *unseen]}))
+
+
+@pytest.mark.parametrize("kind", ["BIGINT", "DOUBLE PRECISION", "DECIMAL(6, 2)"])
+def test_a_category_may_be_stored_as_numbers(database, kind):
+    frame = pd.DataFrame({"place": [0, 1, 10, 100, -3, 7]})
+    assert_agrees(database, by_level((0, 1, 10, 100, -3)), frame, {"place": kind})
+
+
+def test_names_and_levels_stay_text(database):
+    awkward = ["O'Brien", '"; DROP TABLE data; --', "back\\", "{0} {", "$$ :a ?", "/* operand_1 */", "`x`"]
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.choice(awkward, 200) for name in [*awkward, "select", "source", "value"]})
+    model = polylogit.fit(frame, rng.choice(awkward[:3], 200), degree=1, C=1)
+    assert_agrees(database, model, frame)
+    database.load(frame, table=awkward[1])
+    assert len(database.query(model.export("sql", dialect=database.dialect, table=awkward[1]))) == 200
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_booleans_markers_and_vast_numbers(database, n_classes):
+    model = polylogit.fit(*mixed(0, n_classes), degree=4, C=1, na_values=["-999", "none"])
+    asked = {
+        "colour": ["none", "NA", "red", "red", "red", "red"],
+        "a": [-999, np.nan, 1e200, -1e300, 50, 5000],
+        "b": [0, -999, 1e200, 0, 1e-300, 0],
+        "member": ["Yes", "0", "1.0", "FALSE", "", "maybe"],
+    }
+    assert_agrees(database, model, pd.DataFrame(asked))
+    assert_agrees(database, model, pd.DataFrame(asked | {"member": [True, False] * 3}))
+
+
+def test_nan_is_missing_like_null(database):
+    model = polylogit.fit(*mixed(0), degree=2, C=1, features=["b"])
+    database.load(pd.DataFrame({"b": [np.nan]}))
+    database.connection.execute("INSERT INTO data VALUES ('NaN')")
+    result = database.query(model.export("sql", dialect=database.dialect))
+    np.testing.assert_allclose(result["p_1"], [model.predict_proba([[np.nan]])[0, 1]] * 2, atol=1e-9)
+
+
+def test_high_powers_of_a_value_beside_the_mean_do_not_underflow(database):
+    x = np.linspace(-1, 1, 201)
+    model = polylogit.fit(pd.DataFrame({"x": x}), np.abs(x) > 0.5, degree=30, C=1)
+    assert_agrees(database, model, pd.DataFrame({"x": [1e-13, 1e-17, 1e-40, 1e-200, 0.0, 0.5]}))
+
+
+@pytest.mark.parametrize(
+    "spelling", ["${:,.2f}".format, "{:.1f}%".format, lambda x: f"{x:.2f} €".replace(".", ",")]
+)
+def test_numbers_may_be_stored_as_text_in_the_notation_of_training(database, spelling):
+    rng = np.random.default_rng(0)
+    amounts = rng.uniform(1, 3000, 300)
+    frame = pd.DataFrame({"price": list(map(spelling, amounts))})
+    model = polylogit.fit(frame, amounts + rng.normal(0, 900, 300) > 1500, degree=1, C=1)
+    assert model.features[0].type == "number"
+    assert_agrees(
+        database, model, pd.DataFrame({"price": [*frame["price"], "12", " 7.5 ", "", " ", "NA", None]})
+    )
+    assert_agrees(database, model, pd.DataFrame({"price": amounts}))
+
+
+@cache
+def dated():
+    rng = np.random.default_rng(0)
+    moments = pd.Series(pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 9e7, 4000), unit="s"))
+    score = 2 * (moments.dt.day_of_week > 4) + 2 * (moments.dt.hour < 6) - 2 * (moments.dt.month > 9)
+    y = score + (moments.dt.year - 2022) + rng.logistic(size=4000) > 0
+    model = polylogit.fit(pd.DataFrame({"at": moments}), y, degree=2, C=1)
+    assert set(model.features[0].cycles) == {"month", "weekday", "hour"}
+    return model, moments[:200]
+
+
+@pytest.mark.parametrize(
+    ("kind", "pattern"),
+    [
+        ("DATE", "%Y-%m-%d"),
+        ("TIMESTAMP", "%Y-%m-%d %H:%M:%S"),
+        ("TIMESTAMP", "%Y-%m-%d %H:00:00"),
+        ("TIMESTAMPTZ", "%Y-%m-%d %H:%M:%S-03:30"),
+        ("TEXT", "%Y-%m-%dT%H:%M:%S.25Z"),
+        ("TEXT", "%Y-%m-%d %H:%M+0545"),
+        ("TEXT", "%Y-%m"),
+        ("BIGINT", "%Y%m%d"),
+    ],
+)
+def test_dates_of_every_type_in_any_time_zone(database, kind, pattern):
+    model, moments = dated()
+    if database.dialect == "postgres":
+        database.connection.execute("SET TIME ZONE 'Asia/Kolkata'")
+    frame = pd.DataFrame({"at": [*moments.dt.strftime(pattern), None]})
+    database.load(frame, "texts")
+    database.connection.execute("DROP TABLE IF EXISTS data")
+    cast = '"at"' if database.dialect == "sqlite" and kind != "BIGINT" else f'CAST("at" AS {kind})'
+    database.connection.execute(f'CREATE TABLE data AS SELECT {cast} AS "at" FROM texts')
+    result = database.query(f"SELECT p_true FROM ({model.export('sql', dialect=database.dialect)}) AS scored")
+    with warnings.catch_warnings(action="ignore", category=polylogit.DataWarning):
+        np.testing.assert_allclose(result["p_true"], model.predict_proba(frame)[:, 1], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("cell", ["3/5/2024", "2024-03-05 02:00 pm", "soon", "12abc"])
+def test_text_that_cannot_be_read_stops_the_query(database, cell):
+    frame, y = mixed(0)
+    number = polylogit.fit(frame[["a"]].rename(columns={"a": "at"}), y, degree=1, C=1)
+    database.load(pd.DataFrame({"at": [cell]}))
+    for model in (number, dated()[0]):
+        with pytest.raises(Exception, match=re.compile("cannot read|invalid input|conver", re.IGNORECASE)):
+            database.query(model.export("sql", dialect=database.dialect))
+
+
+def test_a_column_that_the_table_lacks_is_an_error(database):
+    frame, y = mixed(0)
+    database.load(frame.drop(columns="colour"))
+    with pytest.raises(Exception, match="colour"):
+        database.query(polylogit.fit(frame, y, degree=1, C=1).export("sql", dialect=database.dialect))
+
+
+@pytest.mark.parametrize(("width", "degree", "n_classes"), [(22, 3, 2), (20, 3, 3), (600, 1, 3)])
+def test_thousands_of_terms(database, width, degree, n_classes):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(40, width))).add_prefix("x")
+    model = polylogit.fit(frame, np.arange(40) % n_classes, degree=degree, C=1)
+    model = replace(model, theta=rng.normal(size=model.theta.shape) / model.n_terms**0.5)
+    assert model.theta.size > 1800
+    assert_agrees(database, model, frame[:10])
+
+
+def test_thousands_of_levels(database):
+    levels = [f"Village {index}" for index in range(2000)] + [
+        str(10_000 + 7 * index) for index in range(1000)
+    ]
+    asked = [*levels[::13], *levels[:40], *levels[-40:], "Village", "VILLAGE 7", "10001", "10007.0"]
+    assert_agrees(database, by_level(tuple(levels), 12), pd.DataFrame({"place": asked}))
+
+
+@pytest.mark.parametrize("dialect", get_args(DialectName))
+def test_each_dialect_is_one_select_in_its_own_grammar(dialect):
+    frame, y = mixed(0, 3)
+    frame["at"] = pd.date_range("2020-01-01", periods=len(frame))
+    query = polylogit.fit(frame, y, degree=2, C=1).export("sql", dialect=dialect, table="sales.leads")
+    (statement,) = sqlglot.parse(query, dialect)
+    assert {"prediction", "p_0", "p_2"} <= {alias.alias for alias in statement.find_all(sqlglot.exp.Alias)}
+    assert ("sales", "leads") in {(table.db, table.name) for table in statement.find_all(sqlglot.exp.Table)}
