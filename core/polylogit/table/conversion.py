@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import reduce
 from itertools import chain
-from operator import countOf
+from operator import countOf, iadd
 from typing import Any
 from uuid import UUID
 
@@ -20,7 +21,6 @@ from polylogit.table.columns import Cells, Column, Dates, Matrix, Numbers, Table
 from polylogit.table.dates import as_days
 from polylogit.table.row_lists import RowLists
 
-_ROW_TYPES = {list, tuple, np.ndarray}
 _FEW_ROWS = 32
 _FEW_CELLS = 100_000  # more would take much memory as Python objects
 _NUMBER_TYPES = {float, int, type(None)}
@@ -163,8 +163,10 @@ def _from_array(array: np.ndarray[Any, Any], names: Sequence[str] | None) -> Tab
 
 
 def _from_lists(rows: Sequence[Any], names: Sequence[str] | None, nested: bool) -> Table:
-    if not _ROW_TYPES.issuperset(map(type, rows)):
-        raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
+    if countOf(map(type, rows), list) < len(rows):
+        if not set(map(type, rows)) <= {list, tuple, np.ndarray}:
+            raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
+        rows = list(map(list, rows))
     width = len(rows[0])
     if countOf(map(len, rows), width) < len(rows):
         index = next(index for index, row in enumerate(rows) if len(row) != width)
@@ -190,9 +192,9 @@ def _from_objects(rows: Sequence[Any], nested: bool) -> Table:
     return Table(_columns_of(lists, nested), list(map(str, keys)), range(len(rows)))
 
 
-def _columns_of(rows: Sequence[Any], nested: bool) -> Sequence[Column]:
+def _columns_of(rows: Sequence[list[Any]], nested: bool) -> Sequence[Column]:
     """Rows of one width, in the form that is quickest to read at their size."""
-    cells = list(chain.from_iterable(rows))
+    cells: list[Any] = reduce(iadd, rows, [])
     types = set(map(type, cells))
     if cells and types <= {float, int} and len(rows) > _FEW_ROWS:
         with suppress(struct.error):  # packing is three times as fast as np.array

@@ -3,18 +3,20 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import jiter
+import numpy as np
 from pydantic import ValidationError
 
 from polylogit.errors import MAX_PLACES, InvalidInput, Place, quote, without_effect
 from polylogit.table.columns import Table
 from polylogit.table.conversion import as_table
-from polylogit_service.operations import parameters
+from polylogit_service.operations import number_rows, parameters
 from polylogit_service.schemas.base import RequestSchema
 
 Schema = TypeVar("Schema", bound=RequestSchema)
@@ -66,14 +68,18 @@ class Submission:
             raise without_effect("header", "on rows in JSON")
         columns, fields["columns"] = fields["columns"], None
         try:
-            return request, as_table(sent if isinstance(sent, list) else None, columns)
+            return request, as_table(sent if isinstance(sent, (list, np.ndarray)) else None, columns)
         except InvalidInput:
-            _validate({**given, "X": sent}, schema)  # too slow for every request, but it places a bad cell
+            if not isinstance(sent, np.ndarray):  # too slow for every request, but it places a bad cell
+                _validate({**given, "X": sent}, schema)
             raise
 
 
 def _decode(body: bytes) -> dict[str, Any]:
     """The body's object. A list is taken for the rows."""
+    if cut := number_rows.cut_out(body):
+        with suppress(InvalidInput):  # a fault is reported at its place in the whole body
+            return _decode(cut[0]) | {"X": cut[1]}
     try:
         document = jiter.from_json(body.removeprefix(BOM_UTF8), catch_duplicate_keys=True)
     except ValueError as error:

@@ -24,6 +24,7 @@ from polylogit_service.operations.replies import Reply, encode, plain
 from polylogit_service.settings import Settings
 from polylogit_service.store import StoredModel
 
+_FEW_ROWS = 100
 _FEATURE_DATATYPES = {"number": "FP64", "category": "BYTES", "boolean": "BOOL"}
 
 
@@ -113,7 +114,10 @@ def _table(model: Model, inputs: list[InputTensor], binary: memoryview) -> Table
         raise InvalidInput(
             "invalid_shape", f"Several inputs are one column each; give them all the shape [{n_rows}]."
         )
-    return Table([as_column(array[:, 0]) for array in arrays], [each.name for each in inputs], range(n_rows))
+    names = [each.name for each in inputs]
+    if n_rows <= _FEW_ROWS:  # lists are read in fewer steps than columns
+        return as_table(list(zip(*(array.ravel().tolist() for array in arrays), strict=True)), names)
+    return Table([as_column(array[:, 0]) for array in arrays], names, range(n_rows))
 
 
 def _labels(model: Model) -> tuple[Datatype, NDArray[Any]]:

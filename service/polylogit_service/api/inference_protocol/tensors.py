@@ -1,6 +1,7 @@
 """The Open Inference Protocol's tensors, as JSON cells or as little-endian bytes."""
 
 import math
+import struct
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from string import digits
@@ -27,6 +28,7 @@ _JSON_TYPES: dict[str, list[type]] = {
     "UINT": [int],
 }
 _PREFIX = 4  # each element of a BYTES tensor follows its length
+_length_at = struct.Struct("<I").unpack_from
 
 
 def decode(tensors: Sequence[InputTensor], binary: memoryview) -> Iterator[NDArray[Any]]:
@@ -76,7 +78,7 @@ def _from_json(tensor: InputTensor, cells: list[Any]) -> NDArray[Any]:
 
 def _from_bytes(tensor: InputTensor, raw: memoryview) -> NDArray[Any]:
     if tensor.datatype == "BYTES":
-        return np.array(list(_texts(tensor, raw)), dtype=object)
+        return np.array(_texts(tensor, bytes(raw)), dtype=object)
     dtype = _DTYPES[tensor.datatype]
     if len(raw) % dtype.itemsize:
         raise _invalid(tensor, f"ends in the middle of a {tensor.datatype} cell; check binary_data_size")
@@ -87,17 +89,19 @@ def _from_bytes(tensor: InputTensor, raw: memoryview) -> NDArray[Any]:
     return cells.astype(bool) if tensor.datatype == "BOOL" else cells
 
 
-def _texts(tensor: InputTensor, raw: memoryview) -> Iterator[str]:
-    end = 0
-    while end < len(raw):
-        start = end + _PREFIX
-        end = start + int.from_bytes(raw[end:start], "little")
-        if end > len(raw):
-            raise _invalid(tensor, "ends in the middle of a BYTES cell; check binary_data_size")
-        try:
-            yield str(raw[start:end], "utf-8")
-        except UnicodeDecodeError:
+def _texts(tensor: InputTensor, raw: bytes) -> list[str]:
+    texts, end, size = [], 0, len(raw)
+    try:
+        while end + _PREFIX <= size:
+            start = end + _PREFIX
+            end = start + _length_at(raw, end)[0]
+            texts.append(raw[start:end].decode())
+    except UnicodeDecodeError:
+        if end <= size:
             raise _invalid(tensor, "has a cell that is not UTF-8; encode text as UTF-8") from None
+    if end != size:
+        raise _invalid(tensor, "ends in the middle of a BYTES cell; check binary_data_size")
+    return texts
 
 
 def _invalid(tensor: InputTensor, fault: str) -> InvalidInput:
