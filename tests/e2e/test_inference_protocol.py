@@ -224,3 +224,21 @@ def test_no_damaged_body_gives_a_server_error(client, circle):
         )
         statuses.add(reply.status_code)
     assert statuses == {200, 400}
+
+
+def test_a_date_is_sent_as_text(client):
+    days = [f"2024-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29, 3)]
+    body = {
+        "X": [{"since": day} for day in days],
+        "y": [day > "2024-07" for day in days],
+        "degree": 1,
+        "C": 1,
+    }
+    path = f"/v2/models/{client.post('/train', json=body).json()['model_id']}"
+    [described] = client.get(path).json()["inputs"]
+    assert described == {"name": "since", "datatype": "BYTES", "shape": [-1]}
+    tensor = described | {"shape": [2], "data": ["2024-02-02", "2024-11-11"]}
+    assert client.post(f"{path}/infer", json={"inputs": [tensor]}).json()["outputs"][0]["data"] == [
+        False,
+        True,
+    ]

@@ -22,7 +22,25 @@ def test_the_rows_keep_every_digit(document, separators):
 
 def test_whatever_is_cut_out_of_a_damaged_body_is_what_the_body_says():
     draw, n_taken = random.Random(0), 0
-    pieces = ["", "[", "]", ",", "],[", "]]", "1", " ", "e", "-", ".", "true", "null", "NaN", '"', "9" * 20, "1e999"]
+    pieces = [
+        "",
+        "[",
+        "]",
+        ",",
+        "],[",
+        "]]",
+        "1",
+        " ",
+        "e",
+        "-",
+        ".",
+        "true",
+        "null",
+        "NaN",
+        '"',
+        "9" * 20,
+        "1e999",
+    ]
     for _ in range(3000):
         text = json.dumps({"model_id": "m", "X": X}, separators=(",", ":"))
         place = draw.choice([index for index, sign in enumerate(text) if sign in "[],:"])

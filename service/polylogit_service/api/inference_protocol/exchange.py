@@ -25,7 +25,7 @@ from polylogit_service.settings import Settings
 from polylogit_service.store import StoredModel
 
 _FEW_ROWS = 100
-_FEATURE_DATATYPES = {"number": "FP64", "category": "BYTES", "boolean": "BOOL"}
+_FEATURE_DATATYPES = {"number": "FP64", "boolean": "BOOL"}  # every other kind of column is text
 
 
 def metadata(stored: StoredModel, name: str) -> Reply:
@@ -34,7 +34,7 @@ def metadata(stored: StoredModel, name: str) -> Reply:
         "name": name,
         "platform": "polylogit",
         "inputs": [
-            {"name": feature.name, "datatype": _FEATURE_DATATYPES[feature.type], "shape": [-1]}
+            {"name": feature.name, "datatype": _FEATURE_DATATYPES.get(feature.type, "BYTES"), "shape": [-1]}
             for feature in model.features
         ],
         "outputs": [
