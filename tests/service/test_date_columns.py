@@ -129,3 +129,14 @@ def test_onnx_takes_days_and_plain_numbers_and_agrees(client):
     days = (pd.to_datetime(frame["day"]) - pd.Timestamp(0)) / pd.Timedelta(days=1)
     inputs = {"day": days.to_numpy(), "cost": np.arange(N, dtype=float), "gene": genes.astype(object)}
     assert_allclose(session.run(None, inputs)[1], served["probabilities"], atol=1e-9)
+
+
+def test_a_boundary_holds_a_date_still(client):
+    frame = pd.read_csv(io.StringIO(as_csv(DAYS))).assign(x=np.arange(N) % 7)
+    model = fit_file(client, frame.to_csv(index=False))
+    curve = ask(client, "/boundary", model, fixed={"signup_date": "2023-06-01"}, resolution=2, axis=[0, 1])
+    assert curve["features"] == ["x"]
+    assert_allclose(
+        curve["probabilities"][0],
+        ask(client, "/predict_proba", model, X=[["2023-06-01", 0]])["probabilities"][0],
+    )

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 
 import polylogit
 from polylogit.training import train
-from polylogit_service.uploads import read_file
+from polylogit_service.datasets import open_dataset
+from polylogit_service.uploads import read_file, records
 
 N_ROWS = 80
 FIXED = {"degree": 2, "C": 1}
@@ -75,6 +76,17 @@ FORMATS = {
 
 def chances(model, content):
     return model.probabilities(model.read(read_file(content, model=model).table))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_streamed_table_is_read_as_a_held_one(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(records, "PIECE_BYTES", 300)
+    clean = random_table(seed)
+    (tmp_path / "rows.csv").write_bytes(FORMATS["semicolons"](as_people_write(clean, random.Random(seed))))
+    with open_dataset(str(tmp_path), "rows.csv", text_columns=["y"]) as dataset:
+        model = train(dataset, polylogit.Options(**FIXED), target="y", report=False)
+    expected = polylogit.fit(clean, target="y", **FIXED).predict_proba(clean)
+    assert_allclose(model.predict_proba(clean), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -96,6 +96,12 @@ def test_aligned_cells_may_hold_spaces_or_nothing(client):
     assert models[0]["features"] == models[1]["features"]
 
 
+def test_a_key_that_a_json_line_lacks_is_missing(client, clean):
+    rows = [{"size": 1, "visits": 2}, {"size": 1, "visits": 2, "town": None}]
+    lines = [f"{json.dumps(ASKED[0])}\n{json.dumps(row)}" for row in rows]
+    assert chances(client, clean, lines[0]) == chances(client, clean, lines[1])
+
+
 def test_sheet_chooses_by_name_or_number(client):
     content = workbook(old=cells(FRAME.head(20)), new=cells())
     assert [
@@ -129,8 +135,9 @@ def stata(version):
         (workbook(data=cells())[:-30], "invalid_archive", "cut short"),
         (zipped(**{"xl/workbook.xml": "<"}), "invalid_workbook", "damaged"),
         (b'{"a": 1}\n{"a": 2}\n{"a": \n', "invalid_json", "Line 3"),
+        (b'# rows\n{"a": 1}\n{"a": 2}\n', "invalid_json", "Line 1"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_cannot_be_read_is_named(client, content, code, words):
     assert words in refused(send(client, "/columns", content), code)

@@ -99,6 +99,8 @@ class DateRole(NumericRole):
         column, name = raw.column, raw.name
         if not (isinstance(column, Dates) or _spells_dates(column, name)):
             return None
+        if isinstance(column, Cells) and _may_start_with_years(column):
+            return Dropped(name, f"dates that could have their year first; {_AS_ISO}")
         order = None if isinstance(column, Dates) else _readings(column.as_cells()).order
         try:
             days = _read_days(column, name, raw.table, order)
@@ -137,6 +139,13 @@ def _spells_dates(column: Column, name: str) -> bool:
     # A few values that keep recurring, such as 1.2.10 or 1:20, are more likely versions, ratios or slots.
     recurs = len(cells.values) <= min(FEW_VALUES, len(cells) / 2)
     return not recurs or all(re.search(r"\d{4}", text) for text in texts)
+
+
+def _may_start_with_years(cells: Cells) -> bool:
+    """As 24-03-05 does where the first number takes a few values and the last takes those of days."""
+    found = [re.match(r" *(\d\d)[-/.]\d\d[-/.](\d\d)\b", str(cell)) for cell in probe(cells)]
+    firsts, lasts = ({int(each[group]) for each in found if each} for group in (1, 2))
+    return len(lasts) > max(FEW_VALUES, 2 * len(firsts)) and max(lasts) <= 31 and min(firsts) > 12
 
 
 def _readings(cells: Cells) -> Readings:

@@ -19,7 +19,7 @@ from polylogit.table.cells import NESTED, fold
 from polylogit.table.columns import Cells, Table
 from polylogit.table.faults import BadCells, Fault
 from polylogit.table.labelled import Examples
-from polylogit.table.notation import is_number, names_a_postcode
+from polylogit.table.notation import as_amount, is_number, names_a_postcode
 
 
 @dataclass
@@ -156,7 +156,7 @@ def _is_mostly_numbers(raw: RawColumn) -> bool:
     if raw.index in raw.table.categorical or names_a_postcode(fold(raw.name)):
         return False
     counts = cells.counts()
-    return bool(2 * counts[[is_number(str(cell).strip()) for cell in cells.values]].sum() > counts.sum())
+    return bool(2 * counts[[as_amount(str(cell)) is not None for cell in cells.values]].sum() > counts.sum())
 
 
 def _read_as_category(raw: RawColumn) -> Notice:

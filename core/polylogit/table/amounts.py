@@ -70,6 +70,8 @@ class Amounts:
         units = Counter(amount.unit for amount in self._written if amount.digits != "0")
         n_bare = units.pop("", 0) + sum(isinstance(each, float) and abs(each) > 0 for each in self.parsed)
         unit = max(sorted(units), key=units.__getitem__, default="")
+        if unit == "%" and any(not each.unit and 0 < each.value(decimal) < 1 for each in self._written):
+            unit = ""  # beside 43%, 0.43 may be the same or a hundredth of it
         grouped = any(OTHER_MARK[decimal] in amount.digits for amount in self._written)
         return Notation(decimal, grouped, unit if is_currency(unit) or units.total() >= n_bare else "")
 

@@ -25,6 +25,7 @@ _FORMS = [
     for form in (
         r"(?P<year>\d{4})(?P<by>[-/.])(?P<month>\d\d?)(?P=by)(?P<day>\d\d?)",
         rf"(?P<first>\d\d?)(?P<by>[-/.]) ?(?P<second>\d\d?)(?P=by) ?{_YEAR}",
+        r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
         rf"{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}",
         rf"{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR}",
@@ -38,8 +39,8 @@ _FORMS = [
 ]
 _WEEKDAY = re.compile(r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _CLOCK = re.compile(
-    r"(?:^|,? +(?:at )?|t)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
-    r" ?(?:z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc)?$",
+    r"(?:^|,? +(?:at )?|t|(?<=\d{4}):)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
+    r" ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc)?( \d{4})?$",
     re.ASCII,
 )
 _are_iso = re.compile(
@@ -87,16 +88,16 @@ def read_dates(texts: Sequence[str]) -> Readings:
 
 
 def _split(text: str) -> tuple[str, float]:
-    """The text of the date, and the seconds from its midnight in UTC."""
+    """The text of the date, and the seconds from its midnight in UTC. A zone's name shifts nothing."""
     if not (clock := _CLOCK.search(text)):
         return text, 0 if text else np.nan
-    hours, minutes, seconds, half, side, zone_hours, zone_minutes = clock.groups("")
+    hours, minutes, seconds, half, side, zone_hours, zone_minutes, late_year = clock.groups("")
     hour = int(hours) % 12 + 12 * (half == "pm") if half else int(hours)
     second = float(seconds.replace(",", ".") or 0)
     if int(hours) > (12 if half else 24) or int(minutes) > 59 or second >= 61:
         return text, np.nan
     ahead = int(f"{side}1") * (int(zone_hours or 0) * 60 + int(zone_minutes or 0))
-    return text[: clock.start()], (hour * 60 + int(minutes) - ahead) * 60 + second
+    return text[: clock.start()] + late_year, (hour * 60 + int(minutes) - ahead) * 60 + second
 
 
 def _days(text: str) -> tuple[float, float]:

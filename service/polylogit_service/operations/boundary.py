@@ -9,6 +9,7 @@ from polylogit.arrays import Ints
 from polylogit.errors import LimitExceeded, without_effect
 from polylogit.model import Model
 from polylogit.results.boundary import grid
+from polylogit.results.boundary.slice import numeric_features
 from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, check_size, plain
 from polylogit_service.operations.submission import SentRows
@@ -38,7 +39,7 @@ def trace(model: Model, view: Slice, settings: Settings) -> grid.Boundary:
         raise LimitExceeded(
             "resolution_too_high", f"resolution may be at most {settings.max_resolution:,}; lower it."
         )
-    n_axes = min(len(view.features or grid.numeric_features(model)), 2)
+    n_axes = min(len(view.features or numeric_features(model)), 2)
     check_size(view.resolution**n_axes * len(model.classes), settings, "lower the resolution")
     return grid.boundary(model, **view.given(*Slice.model_fields))
 

@@ -8,6 +8,7 @@ from polylogit.errors import InvalidInput
 from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.results.boundary import grid
+from polylogit.results.boundary.slice import numeric_features
 from polylogit.table.blocks import Streamed
 from polylogit.table.columns import Table
 from polylogit.training import train
@@ -46,7 +47,7 @@ def preview(submission: Submission, settings: Settings, progress: Progress | Non
         "boundary": None,
         "points": None,
     }
-    if request.boundary or grid.numeric_features(model):
+    if request.boundary or numeric_features(model):
         surface = boundary.trace(model, request.boundary or Slice(), settings)
         if table is not None:
             points = grid.points(model, surface, table, tables.labels(request), request.target)

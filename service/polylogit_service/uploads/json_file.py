@@ -3,6 +3,7 @@
 import json
 import re
 from codecs import BOM_UTF8
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -17,9 +18,10 @@ from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.source import Source
 
 _PARSED_BYTES = 8  # for each byte of JSON, as Python's objects
-# SQL Server's headers, such as [id],[name], are not JSON.
+# SQL Server's headers, such as [id],[name], are not JSON. JSON under a comment is, and is refused as such.
 _START = re.compile(
-    rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([\[{"]|\]\s*$|(-?[\d.]+|null|true|false)\s*(,|\]\s*(\n|$))))'
+    rb"(\xef\xbb\xbf)?((#|//|```).*\n)?"
+    rb'\s*(\{\s*["}]|\[\s*([\[{"]|\]\s*$|(-?[\d.]+|null|true|false)\s*(,|\]\s*(\n|$))))'
 )
 
 
@@ -43,7 +45,7 @@ def read_json(source: Source, hints: Hints, allowance: Allowance) -> Table:
     allowance.check_table(len(rows), 0)
     table = as_table(rows, names, nested=True)
     allowance.check_table(len(table), len(table.columns))
-    return table
+    return replace(table, omitted=None)  # programs that write such files often leave out the nulls
 
 
 def _rows(text: bytes) -> list[Any]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from polylogit.arrays import Floats, Ints
 from polylogit.errors import Notice
-from polylogit.features.numeric import NumericFeature
 from polylogit.fitted import REWEIGHTED, FittedModel
 from polylogit.preparation.draws import lowest, priorities
 from polylogit.results.boundary.slice import Slice
@@ -61,11 +60,6 @@ class Points:
     y: Floats | None
     labels: Ints
     warnings: tuple[Notice, ...]
-
-
-def numeric_features(model: FittedModel) -> list[NumericFeature]:
-    """The features that can be an axis."""
-    return model.basis.rows.numbers
 
 
 def boundary(

@@ -8,7 +8,7 @@ import numpy as np
 from polylogit.arrays import Floats, chunks
 from polylogit.errors import InvalidInput, Notice, listing, quote, without_effect
 from polylogit.features.feature import Feature
-from polylogit.features.numeric import NumericFeature
+from polylogit.features.number import NumberFeature
 from polylogit.fitted import FittedModel
 from polylogit.table.cells import Cell, as_number
 from polylogit.table.columns import Table
@@ -23,7 +23,7 @@ _LARGEST, _NARROWEST, _FINEST_SHARE = 1e280, 1e-280, 1e-12
 @dataclass(frozen=True, eq=False)
 class Slice:
     model: FittedModel
-    axes: Sequence[NumericFeature]
+    axes: Sequence[NumberFeature]
     fixed: Mapping[str, Cell | None]
     held: Values  # one row
 
@@ -91,26 +91,32 @@ class Slice:
                 )
 
 
-def _default_axes(model: FittedModel) -> list[NumericFeature]:
+def numeric_features(model: FittedModel) -> list[NumberFeature]:
+    """The features that can be an axis. A date is held still, as a category is."""
+    return [feature for feature in model.features if isinstance(feature, NumberFeature)]
+
+
+def _default_axes(model: FittedModel) -> list[NumberFeature]:
     """The two numbers that matter most, in the order of the model's features."""
-    numbers = model.basis.rows.numbers
+    numbers = numeric_features(model)
     if not numbers:
         raise InvalidInput(
-            "no_numeric_feature", "A boundary is drawn along numbers, and this model has only categories."
+            "no_numeric_feature",
+            "A boundary is drawn along numbers, and this model has only categories or dates.",
         )
     importance = {entry.name: entry.importance for entry in model.report.importance} if model.report else {}
     leading = sorted(numbers, key=lambda number: -importance.get(number.name, 0))[:2]
     return [number for number in numbers if number in leading]
 
 
-def _named_axes(model: FittedModel, names: Sequence[str]) -> list[NumericFeature]:
+def _named_axes(model: FittedModel, names: Sequence[str]) -> list[NumberFeature]:
     if len(names) not in (1, 2):
         raise InvalidInput(
             "invalid_option", f"features has {len(names)} names; give two, or one for a curve."
         )
     axes = []
     for feature in _find(model, names, "features"):
-        if not isinstance(feature, NumericFeature):
+        if not isinstance(feature, NumberFeature):
             raise InvalidInput(
                 "invalid_option",
                 f"{quote(feature.name)} is not a number, so cannot be an axis; hold it in fixed.",
@@ -129,7 +135,7 @@ def _find(model: FittedModel, names: Sequence[str], option: str) -> list[Feature
 
 
 def _checked(feature: Feature, value: Cell | None) -> Cell | None:
-    if value is None or not isinstance(feature, NumericFeature):
+    if value is None or not isinstance(feature, NumberFeature):
         return value
     if (number := as_number(value)) is None or not np.isfinite(number):
         raise InvalidInput(
@@ -139,7 +145,7 @@ def _checked(feature: Feature, value: Cell | None) -> Cell | None:
     return number
 
 
-def _padded(feature: NumericFeature) -> tuple[float, float]:
+def _padded(feature: NumberFeature) -> tuple[float, float]:
     padding = max(_PADDING * feature.span, _FINEST_SHARE * abs(feature.high))
     return feature.low - padding, feature.high + padding
 
