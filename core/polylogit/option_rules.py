@@ -61,6 +61,7 @@ def checked_with_the_rows(expected: str) -> Rule:
     return Rule(lambda value: True, expected)
 
 
+LEVEL = Rule(lambda value: isinstance(value, str | Real), "one of its levels")
 SHARE = Rule(lambda value: is_between(value, 0, 1) and 0 < value < 1, "between 0 and 1")
 SWITCH = Rule(lambda value: isinstance(value, bool), "true or false")
 TEXT = Rule(lambda value: isinstance(value, str), "a string")

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from polylogit.errors import InvalidInput, quote, without_effect
 from polylogit.option_rules import (
+    LEVEL,
     SHARE,
     SOME_TEXTS,
     SWITCH,
@@ -28,6 +29,7 @@ from polylogit.table.cells import DEFAULT_NA_VALUES, Cell, as_text
 Scaling: TypeAlias = Literal["standard", "bounded", "terms", "none"]
 Penalty: TypeAlias = Literal["l2", "none"]
 Missing: TypeAlias = Literal["impute", "drop"]
+Direction: TypeAlias = Literal["increasing", "decreasing"]
 Solver: TypeAlias = Literal["auto", "newton", "lbfgs", "gradient_descent"]
 
 DEFAULT_LEARNING_RATE = 0.1
@@ -62,6 +64,20 @@ class Options:
     category_products: bool | None = option(None, "Lets categories enter products.", SWITCH, means=False)
     shrink_rare_levels: bool | None = option(
         None, "Penalises a level more, the rarer it is.", SWITCH, means="true while degree is auto"
+    )
+    terms: Sequence[str] | None = option(
+        None, "Fit exactly these terms, spelt like age, age^2, sex and age*sex.", SOME_TEXTS
+    )
+    reference: Mapping[str, Cell] | None = option(
+        None,
+        "The level of a category that its others are measured against.",
+        map_of("columns", LEVEL),
+        means="the first",
+    )
+    monotone: Mapping[str, Direction] | None = option(
+        None,
+        "Two classes only: the positive class's probability only rises, or only falls, with these numbers.",
+        map_of("columns", one_of(Direction)),
     )
     solver: Solver = option("auto", "The method that fits the coefficients.", one_of(Solver))
     learning_rate: float | None = option(
@@ -123,7 +139,7 @@ class Options:
     @property
     def drops_incomplete_rows(self) -> bool:
         if self.missing is None:
-            return self.penalty == "none" and self.degree != "auto"
+            return self.penalty == "none" and (self.degree != "auto" or self.terms is not None)
         return self.missing == "drop"
 
     def record(self) -> dict[str, Any]:
@@ -142,6 +158,10 @@ class Options:
         for name, declared in _FIELDS.items():
             value, rule = getattr(self, name), declared.metadata["rule"]
             if value is not declared.default and not rule.holds(value):
+                if isinstance(value, Mapping):  # shows the entry at fault
+                    value = next(
+                        ({key: value[key]} for key in value if not rule.holds({key: value[key]})), value
+                    )
                 raise InvalidInput("invalid_option", f"{name} must be {rule.expected}, not {quote(value)}.")
 
     def _check_effects(self) -> None:
@@ -151,6 +171,16 @@ class Options:
             for name in PENALTY_OPTIONS:
                 if getattr(self, name) not in (None, "auto"):
                     raise without_effect(name, "when penalty is none")
+        if self.terms and self.features:
+            raise without_effect("features", "beside terms, which name the columns to use")
+        if self.terms and self.scaling == "bounded":
+            raise InvalidInput(
+                "invalid_option", "terms are of the raw columns, never bounded; leave scaling out."
+            )
+        if self.monotone and self.solver == "gradient_descent":
+            raise InvalidInput(
+                "invalid_option", "gradient_descent cannot keep to monotone; leave solver out."
+            )
         if self.degree == 1:
             for name in ("degree_penalty", "interaction_penalty", "category_products"):
                 if getattr(self, name) is not None:

@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from polylogit.arrays import Floats
+from polylogit.basis.monotone import directions, monotone_notices, term_signs
 from polylogit.deferred import later
 from polylogit.dependence import Dependence
 from polylogit.errors import InvalidInput, Notice
 from polylogit.glm.problem import Problem
+from polylogit.glm.signs import solve_with_signs
 from polylogit.glm.solvers.descent import Solution
 from polylogit.glm.solving import choose_solver, solve
 from polylogit.glm.threads import THREADED_FROM_TERMS, one_thread
@@ -19,8 +21,9 @@ from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.preparation.pipeline import Prepared, prepare
 from polylogit.preparation.sample import Sample
+from polylogit.preparation.steering import steered
 from polylogit.results.assessment import assess
-from polylogit.results.effects.covariance import Covariance
+from polylogit.results.effects.covariance import Covariance, SampledRows
 from polylogit.results.effects.partial_dependence import partial_dependence
 from polylogit.results.fit_checks import diagnose
 from polylogit.results.leakage import check_leakage
@@ -75,6 +78,7 @@ def train(
         threads.enter_context(one_thread())
         tell("reading", 0.0)
         prepared = prepare(InMemory(data) if isinstance(data, Table) else data, y, target, options, limits)
+        options = steered(options, prepared)
         space = Space(prepared, options, limits)
         choice, candidates = select(space, lambda share: tell("searching", 0.1 + 0.5 * share))
 
@@ -85,26 +89,28 @@ def train(
         problem = Problem.of(prepared, basis, conditioned=options.solver != "gradient_descent")
         problem = problem.penalised(space.penalty(choice))
         resolved = space.resolved(choice, choose_solver(problem, options.solver))
-        solution = solve(problem, prepared.sample, resolved)
+        signs = term_signs(basis, directions(prepared.features, options, prepared.rule))
+        problem, solution, held = solve_with_signs(
+            problem, signs, partial(solve, sample=prepared.sample, options=resolved)
+        )
         model = _model(prepared, problem, solution, resolved)
         warnings = [_NEWTON_GAVE_WAY] if options.solver == "newton" != resolved.solver else []
+        model = replace(model, warnings=(*model.warnings, *monotone_notices(basis, resolved, held)))
         findings = None
         if report:
             tell("validating", 0.85)
-            held_out = validate(space, choice, problem, solution, resolved)
+            held_out = validate(space, problem, solution, resolved)
             findings, notices = assess(model, prepared, held_out, candidates)
             findings = with_standard_errors(findings, model, prepared, problem, solution.theta)
             warnings += notices + check_leakage(prepared)
         model = replace(model, report=findings, warnings=(*model.warnings, *warnings))
-        find = partial(_dependence, model, prepared.sample, prepared.class_weights, space.penalty(choice))
+        find = partial(_dependence, model, prepared.sample, SampledRows.of(prepared), space.penalty(choice))
         return replace(model, dependence=find() if report else later(find))
 
 
-def _dependence(model: Model, sample: Sample, class_weights: Floats | None, penalty: Floats) -> Dependence:
+def _dependence(model: Model, sample: Sample, sampled: SampledRows, penalty: Floats) -> Dependence:
     with one_thread():
-        return partial_dependence(
-            model, sample, Covariance.of(model, sample, class_weights, penalty).variances
-        )
+        return partial_dependence(model, sample, Covariance.of(model, sampled, penalty).variances)
 
 
 def _model(prepared: Prepared, problem: Problem, solution: Solution, options: Options) -> Model:

@@ -2,33 +2,61 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import cached_property
 
 from polylogit.errors import InvalidInput, quote
-from polylogit.features.feature import Feature
+from polylogit.features.feature import Dropped, Feature
 from polylogit.table.cells import as_key
 
 _LONGEST_COMPARED = 100  # comparing two texts takes time by the square of their length
 
 
-def place_of(name: str, names: Sequence[str]) -> int | None:
+class NameIndex:
     """Case and outer spaces count only where they tell two names apart."""
-    if name in names:
-        return names.index(name)
-    key = as_key(name)
-    return next((place for place, each in enumerate(names) if as_key(each) == key), None)
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._exact = {name: place for place, name in enumerate(names)}
+
+    def place(self, name: str) -> int | None:
+        return self._exact[name] if name in self._exact else self._by_key.get(as_key(name))
+
+    def nearest(self, name: str) -> str:
+        places = {key[:_LONGEST_COMPARED]: place for key, place in self._by_key.items()}
+        return self._names[places[get_close_matches(as_key(name)[:_LONGEST_COMPARED], places, 1, 0)[0]]]
+
+    @cached_property
+    def most_stars(self) -> int:
+        return max(name.count("*") for name in self._names)
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {as_key(name): place for name, place in reversed(self._exact.items())}
 
 
-def nearest(name: str, names: Sequence[str]) -> str:
-    by_key = {as_key(each)[:_LONGEST_COMPARED]: each for each in names}
-    return by_key[get_close_matches(as_key(name)[:_LONGEST_COMPARED], by_key, 1, 0)[0]]
-
-
-def find_feature(features: Sequence[Feature], name: str, option: str) -> int:
-    names = [feature.name for feature in features]
-    if (place := place_of(name, names)) is None:
-        raise InvalidInput(
-            "unknown_feature",
-            f"{quote(name)} (in {option}) is not a feature of the model; the nearest is "
-            f"{quote(nearest(name, names))}.",
+def find_features(
+    features: Sequence[Feature],
+    wanted: Sequence[str],
+    option: str,
+    types: tuple[str, ...] = (),
+    dropped: Sequence[Dropped] = (),
+) -> list[int]:
+    """The places of the features that an option names. If there are `types`, each must be of one."""
+    names = NameIndex([feature.name for feature in features])
+    valid = [feature.name for feature in features if feature.type in types or not types]
+    places = []
+    for name in wanted:
+        if (place := names.place(name)) is not None and features[place].name in valid:
+            places.append(place)
+            continue
+        cause = "is not a feature" if place is None else f"is a {features[place].type}, not a {types[0]}"
+        if (left_out := NameIndex([each.name for each in dropped]).place(name)) is not None:
+            cause = f"is left out of the model ({dropped[left_out].reason})"
+        remedy = (
+            f"the nearest valid name is {quote(NameIndex(valid).nearest(name))}" if valid else "leave it out"
         )
-    return place
+        raise InvalidInput("unknown_feature", f"{quote(name)} in {option} {cause}; {remedy}.")
+    if len(set(places)) < len(places):
+        twice = next(place for place in places if places.count(place) > 1)
+        raise InvalidInput("invalid_option", f"{option} names {quote(features[twice].name)} twice; keep one.")
+    return places

@@ -13,6 +13,7 @@ from polylogit.features.grouping import named_place, repeating_identifiers
 from polylogit.features.identifiers import identifies_rows
 from polylogit.features.numeric import NumericRole
 from polylogit.features.probing import FEW_VALUES, probe
+from polylogit.features.term_spelling import columns_in
 from polylogit.kinds import kinds_of
 from polylogit.options import Options
 from polylogit.table.cells import NESTED, fold
@@ -48,6 +49,7 @@ def infer_roles(examples: Examples, options: Options, reserved: Collection[int])
     group = named_place(table, None if options.group == "none" else options.group, "group", reserved)
     time = named_place(table, options.time, "time", [*reserved, *group])
     wanted = _wanted(table, options, {*reserved, *excluded, *group})
+    is_listed = bool(options.features or options.terms)
     for index in categorical - set(wanted):
         raise without_effect(f"{quote(names[index])} in categorical", "as that column is not a feature")
 
@@ -62,7 +64,7 @@ def infer_roles(examples: Examples, options: Options, reserved: Collection[int])
     for index in wanted:
         raw = columns[index]
         try:
-            outcome = _recognise(raw, index in categorical, is_listed=options.features is not None)
+            outcome = _recognise(raw, index in categorical, is_listed)
         except BadCells as error:
             found.faults[index] = error.fault
             continue
@@ -73,7 +75,7 @@ def infer_roles(examples: Examples, options: Options, reserved: Collection[int])
         if isinstance(outcome, CategoryRole) and index not in categorical and _is_mostly_numbers(raw):
             found.warnings[index] = _read_as_category(raw)
     # An identifier that is left out still tells whose rows these are. One that is asked for is a feature.
-    for index in {*group, *time, *categorical, *(wanted if options.features else ())}:
+    for index in {*group, *time, *categorical, *(wanted if is_listed else ())}:
         del columns[index]
     identifiers = _drop_identifiers(found, columns, set(wanted))
     for index in identifiers[:1] if options.group is None else group:
@@ -107,7 +109,9 @@ def _time_role(raw: RawColumn) -> Role:
 
 def _wanted(table: Table, options: Options, taken: set[int]) -> list[int]:
     names = table.names
-    if options.features is None:
+    if options.terms:
+        wanted = columns_in(options.terms, names)
+    elif options.features is None:
         wanted = [index for index in range(len(names)) if index not in taken]
     else:
         wanted = table.find(options.features, "in features")
@@ -115,8 +119,8 @@ def _wanted(table: Table, options: Options, taken: set[int]) -> list[int]:
         if index in taken:
             raise InvalidInput(
                 "invalid_option",
-                f"features lists {quote(names[index])}, which is also the target, the weight, the group, "
-                "excluded or listed twice; leave it out.",
+                f"{'terms' if options.terms else 'features'} lists {quote(names[index])}, which is also the "
+                "target, the weight, the group, excluded or listed twice; leave it out.",
             )
         taken.add(index)
     if len({fold(name) for name in names}) < len(names):

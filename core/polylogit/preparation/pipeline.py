@@ -74,7 +74,7 @@ def prepare(
     rule = DecisionRule.of(classes, options.threshold, options.positive_class)
     layout, reserved = _layout(survey.table, target, options)
     if (
-        options.features is None
+        not (options.features or options.terms)
         and len(layout.columns) - len(reserved) - len(options.exclude) > limits.max_terms
     ):
         raise LimitExceeded(

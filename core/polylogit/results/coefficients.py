@@ -14,6 +14,7 @@ from polylogit.basis.basis import Basis
 from polylogit.errors import Notice
 from polylogit.features.numeric import NumericFeature
 from polylogit.fitted import FittedModel
+from polylogit.results.likelihood import Likelihood, likelihood
 from polylogit.results.odds_ratios import odds_ratio_notes, why_no_odds_ratio
 from polylogit.table.cells import Cell
 from polylogit.transforms.affine import Affine
@@ -42,7 +43,7 @@ class Coefficient:
 
 
 @dataclass(frozen=True)
-class Coefficients:
+class Coefficients(Likelihood):
     units: Units
     terms: tuple[Coefficient, ...]
     theta: list[float] | list[list[float]]
@@ -79,7 +80,12 @@ def coefficients(model: FittedModel) -> Coefficients:
         reason = model.report.why_no_std_errors if model.report else "the model was fitted without a report"
         notes.append(Notice("no_std_errors", f"There are no standard errors, since {reason or _UNRECORDED}."))
     return Coefficients(
-        units, tuple(terms), (theta[0] if len(theta) == 1 else theta).tolist(), scaler, tuple(notes)
+        units,
+        tuple(terms),
+        (theta[0] if len(theta) == 1 else theta).tolist(),
+        scaler,
+        tuple(notes),
+        **vars(likelihood(model)),
     )
 
 

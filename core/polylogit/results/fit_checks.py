@@ -39,7 +39,8 @@ def diagnose(
         reached = problem.objective.evaluate(solution.theta).value
         theta = solution.theta
         if (options.solver, options.tol, converged) != ("newton", Options.tol, True):
-            problem = Problem.of(prepared, problem.basis, conditioned=True)
+            if options.solver == "gradient_descent":
+                problem = Problem.of(prepared, problem.basis, conditioned=True)
             theta = solve(problem, None, Options(solver=choose_solver(problem, "newton"))).theta
             # In tiny units the gradient is small everywhere.
             converged &= reached <= problem.objective.evaluate(theta).value + max(options.tol, 1e-9) ** 0.5

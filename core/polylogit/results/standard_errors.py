@@ -30,8 +30,9 @@ def _obstacle(model: FittedModel, prepared: Prepared, searched: bool) -> str | N
     """Completes "There are no standard errors, since …"."""
     groups, codes = prepared.train.survey.keys.groups, {notice.code for notice in model.warnings}
     reasons = {
-        "the fit is penalised; use penalty none with a degree": model.penalised,
+        "the fit is penalised; use penalty none with a degree or terms": model.penalised,
         "the terms were chosen from the same rows; give a degree": searched,
+        "monotone holds a term at 0": "monotone_binds" in codes,
         "the classes are separated": "separation" in codes,
         "the fit did not converge": not model.converged,
         "the classes are weighted": model.reweighted,

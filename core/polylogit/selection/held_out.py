@@ -13,14 +13,14 @@ from polylogit.options import Options
 from polylogit.preparation.holdout import Fold
 from polylogit.preparation.sample import Sample
 from polylogit.selection.evidence import penalty_uncertainty
-from polylogit.selection.space import Choice, Space
+from polylogit.selection.space import Space
 from polylogit.selection.validation import N_FOLDS, HeldOut, fold_indexes, leave_fold_out, leave_one_out
 
 _VALIDATION_CELLS = 2**24
 _FINE_FOLDS = 10
 
 
-def validate(space: Space, choice: Choice, problem: Problem, solution: Solution, options: Options) -> HeldOut:
+def validate(space: Space, problem: Problem, solution: Solution, options: Options) -> HeldOut:
     """`options` are those that `solution` was found with."""
     prepared, family = space.prepared, problem.objective.family
     sample = prepared.sample
@@ -42,7 +42,8 @@ def validate(space: Space, choice: Choice, problem: Problem, solution: Solution,
         smaller = Problem.of(
             replace(prepared, train=train), problem.basis, options.solver != "gradient_descent"
         )
-        theta = solve(smaller := smaller.penalised(space.penalty(choice)), sample, options).theta
+        smaller = replace(smaller, objective=replace(smaller.objective, penalty=problem.objective.penalty))
+        theta = solve(smaller, sample, options).theta
         return family.to_classes(smaller.on(sample.batch.take(fold.held)).scores(theta))
 
     if sample.holdout.is_by_rows:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from polylogit.report import Metrics
 from polylogit.table.cells import as_text
-from polylogit_service.cli.terminal import print_json, printable, warn
+from polylogit_service.cli.terminal import note, print_json, printable, warn
 from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.columns import Columns
 from polylogit_service.schemas.models import Alias, ModelReport, ModelSummary, UnreadableModel
@@ -34,11 +34,12 @@ def show(reply: R, tables: Callable[[R], Iterable[Table]], as_json: bool) -> Non
     else:
         Console(width=None if sys.stdout.isatty() else _UNLIMITED).print(*tables(reply))
         warn(notice.message for notice in getattr(reply, "warnings", ()))
+        note(notice.message for notice in getattr(reply, "notes", ()))
 
 
 def report(model: ModelReport) -> Iterator[Table]:
     shown = (name for name in ("degree", "C", "penalty", "scaling") if name in model.options)
-    yield _table(
+    yield table_of(
         ["model", model.model_id],
         [
             ["classes", ", ".join(map(as_text, model.classes))],
@@ -53,13 +54,15 @@ def report(model: ModelReport) -> Iterator[Table]:
     )
     if held_out := scores.test or scores.validation:
         yield _classes(held_out, "test class" if scores.test else "validation class")
-    yield _table(["column", "importance"], [[c.name, c.importance] for c in model.importance[:_MOST_COLUMNS]])
+    yield table_of(
+        ["column", "importance"], [[c.name, c.importance] for c in model.importance[:_MOST_COLUMNS]]
+    )
     if model.dropped:
-        yield _table(["dropped", "reason"], [[column.name, column.reason] for column in model.dropped])
+        yield table_of(["dropped", "reason"], [[column.name, column.reason] for column in model.dropped])
 
 
 def columns(reply: Columns) -> Iterator[Table]:
-    yield _table(
+    yield table_of(
         ["column", "use", "distinct", "missing", "note"],
         [
             [
@@ -78,7 +81,7 @@ def score(reply: Score) -> Iterator[Table]:
     metrics = reply.metrics
     yield _metrics(file=metrics)
     yield _classes(metrics, "class")
-    yield _table(
+    yield table_of(
         ["actual", *(f"predicted {as_text(label)}" for label in reply.classes)],
         [
             [label, *(f"{count:,.10g}" for count in row)]
@@ -91,7 +94,7 @@ def catalogue(found: Catalogue) -> Iterator[Table]:
     names: dict[str, list[str]] = {}
     for alias in found.aliases:
         names.setdefault(alias.model_id, []).append(alias.name)
-    table = _table(
+    table = table_of(
         ["model", "aliases", "created (UTC)", "target", "accuracy"],
         [
             [model.model_id, ", ".join(names.get(model.model_id, ())), *_summary(model)]
@@ -109,20 +112,20 @@ def _summary(model: ModelSummary | UnreadableModel) -> list[Any]:
 
 
 def _metrics(**parts: Metrics | None) -> Table:
-    return _table(
+    return table_of(
         ["", "rows", "accuracy", "log loss", "AUC"],
         [[name, f"{m.n_rows:,}", m.accuracy, m.log_loss, m.auc] for name, m in parts.items() if m],
     )
 
 
 def _classes(metrics: Metrics, title: str) -> Table:
-    return _table(
+    return table_of(
         [title, "rows", "precision", "recall"],
         [[c.label, f"{c.support:,.10g}", c.precision, c.recall] for c in metrics.per_class],
     )
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+def table_of(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
     columns = [Column(_text(name), overflow="fold") for name in header]
     columns[0].no_wrap = True  # an ID must stay in one piece to be copied
     table = Table(*columns, box=box.ROUNDED)

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeAlias
 
-from typer import Argument, Context, Option
+from typer import Argument, BadParameter, Context, Option
 
 
 def file_argument(metavar: str, help: str) -> Any:
@@ -30,6 +30,12 @@ def _on_disk(context: Context, path: Path | None) -> Path | None:
     ):
         shutil.copyfileobj(pipe, file)
     return copy
+
+
+def picture_format(output: Path) -> str:
+    if (kind := output.suffix.lower().removeprefix(".")) not in ("png", "svg", "json"):
+        raise BadParameter("end the name in .png, .svg or .json", param_hint="--output")
+    return kind
 
 
 ModelName: TypeAlias = Annotated[str, Argument(metavar="MODEL", help="A model's ID or an alias.")]

@@ -6,7 +6,7 @@ from typing import Any
 
 from polylogit_service.client.client import every_model
 from polylogit_service.client.content import as_fields
-from polylogit_service.operations import boundary, models, prediction, training
+from polylogit_service.operations import boundary, effects, explanation, models, prediction, training
 from polylogit_service.operations.calls import Operation, answer
 from polylogit_service.operations.columns import describe_columns
 from polylogit_service.operations.replies import encode
@@ -14,8 +14,17 @@ from polylogit_service.operations.submission import File, Submission
 from polylogit_service.schemas.base import RequestSchema
 from polylogit_service.schemas.boundary import BoundaryRequest
 from polylogit_service.schemas.columns import Columns
-from polylogit_service.schemas.models import Alias, ModelReport, ModelSummary, Page, UnreadableModel
+from polylogit_service.schemas.effects import EffectsQuery, ModelEffects
+from polylogit_service.schemas.models import (
+    Alias,
+    ModelCoefficients,
+    ModelReport,
+    ModelSummary,
+    Page,
+    UnreadableModel,
+)
 from polylogit_service.schemas.prediction import (
+    ExplainRequest,
     PredictRequest,
     RowsRequest,
     ScoreRequest,
@@ -27,6 +36,7 @@ _ROUTES: dict[str, tuple[type[RequestSchema], Operation]] = {
     "/predict": (PredictRequest, prediction.predict),
     "/predict_proba": (RowsRequest, prediction.predict_proba),
     "/score": (ScoreRequest, prediction.score),
+    "/explain": (ExplainRequest, explanation.explain),
     "/boundary": (BoundaryRequest, boundary.boundary),
 }
 
@@ -56,6 +66,19 @@ class LocalService:
 
     def models(self) -> Iterator[ModelSummary | UnreadableModel]:
         return every_model(lambda cursor: encode(models.page(self._store, Page(cursor=cursor))))
+
+    def coefficients(self, model: str) -> ModelCoefficients:
+        stored = self._store.load(model)
+        return ModelCoefficients.model_validate(
+            {"model_id": stored.model_id, **models.coefficients(stored.model)}
+        )
+
+    def effects(self, model: str, feature: list[str] | None) -> ModelEffects:
+        return ModelEffects.model_validate_json(self.plot_effects(model, feature, format="json"))
+
+    def plot_effects(self, model: str, feature: list[str] | None, *, format: str) -> bytes:
+        query = EffectsQuery.model_validate({"feature": feature, "format": format})
+        return answer(effects.effects, self._store.load(model), None, query, self._settings)
 
     def export(self, model: str) -> bytes:
         return models.export(self._store.load(model).model)

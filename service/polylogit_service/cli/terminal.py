@@ -26,6 +26,11 @@ def warn(messages: Iterable[str]) -> None:
         secho(printable(f"Warning: {message}"), err=True, fg="yellow")
 
 
+def note(messages: Iterable[str]) -> None:
+    for message in messages:
+        secho(printable(message), err=True, dim=True)
+
+
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     from rich.console import Console

@@ -1,7 +1,7 @@
 """One method for each thing that the service does."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -12,6 +12,7 @@ from polylogit_service.client.content import content
 from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.boundary import ModelBoundary
 from polylogit_service.schemas.columns import Columns
+from polylogit_service.schemas.effects import ModelEffects
 from polylogit_service.schemas.models import (
     Alias,
     AliasList,
@@ -121,6 +122,16 @@ class Client:
 
     def coefficients(self, model: str) -> ModelCoefficients:
         return self._get(ModelCoefficients, _path("models", model, "coefficients"))
+
+    def effects(self, model: str, feature: str | Sequence[str] | None = None) -> ModelEffects:
+        return ModelEffects.model_validate_json(self.plot_effects(model, feature, format="json"))
+
+    def plot_effects(
+        self, model: str, feature: str | Sequence[str] | None = None, *, format: str = "png"
+    ) -> bytes:
+        """The named columns' effects, or the most important ones, as a PNG or SVG file's bytes."""
+        query = {"feature": [feature] if isinstance(feature, str) else list(feature or ()), "format": format}
+        return self._connection.send("GET", _path("models", model, "effects"), params=query)
 
     def export(self, model: str) -> bytes:
         """The model as an ONNX file's bytes."""

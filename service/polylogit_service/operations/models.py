@@ -3,6 +3,7 @@
 from polylogit.features.feature import Feature
 from polylogit.model import Model
 from polylogit.results.coefficients import coefficients as fitted_coefficients
+from polylogit.results.likelihood import likelihood
 from polylogit_service.errors import missing_extra
 from polylogit_service.operations.replies import Reply, failure, plain
 from polylogit_service.schemas.models import Page
@@ -32,6 +33,7 @@ def report(model: Model) -> Reply:
         "options": model.options,
         "converged": model.converged,
         "iterations": model.iterations,
+        **vars(likelihood(model)),
         "metrics": found["metrics"],
         "candidates": found["candidates"],
         "importance": found["importance"],

@@ -72,10 +72,10 @@ def _without_tails(effect: Effect) -> Ints:
 
 
 def _even_ticks(x: Floats, most: int) -> Floats:
-    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=not (x % 1).any())
+    locator = MaxNLocator(most + 3, steps=[1, 2, 5, 10], integer=not (x % 1).any())
     ticks, slack = np.array(locator.tick_values(x[0], x[-1])), 0.02 * (x[-1] - x[0])
     ticks = ticks[(ticks >= x[0] - slack) & (ticks <= x[-1] + slack)]
-    is_crowded = sum(len(label) + 2 for label in _spelt(ticks)) > 9 * most
+    is_crowded = sum(len(label) + 2 for label in _spelt(ticks)) > 8 * most
     return np.asarray(ticks[::2] if is_crowded else ticks)
 
 

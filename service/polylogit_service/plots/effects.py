@@ -30,7 +30,9 @@ _WITHOUT_BANDS = (
 _PANELS = {1: (5.2, 3.4), 2: (3.3, 2.4), 3: (2.5, 1.8)}  # by the number of columns
 _GAP = 0.22
 _LETTER = 0.068
-_ODDS = np.array([1, 10, 100, 1000, 1e6, 2, 5, 20, 1.5, 1.2, 1.1, 1.05, 1.02])  # in the order of preference
+_ODDS = np.array(
+    [1, 10, 100, 1000, 1e4, 1e6, 2, 5, 20, 1.5, 1.2, 1.1, 1.05, 1.02]
+)  # in the order of preference
 
 
 def render_effects(found: Effects, target: str | None, format: PictureFormat) -> bytes:
@@ -81,14 +83,14 @@ def _range(effects: Sequence[Effect], x_axes: Sequence[EffectAxis]) -> tuple[flo
         each[shown].ravel() for part, shown in parts for each in (part.low, part.high) if each is not None
     )
     both = np.concatenate([middle, *edges])
-    reach = max(0.3 * np.ptp(middle), 1.0)
+    reach = max(0.4 * np.ptp(middle), 2.5)
     low, high = max(both.min(), middle.min() - reach), min(both.max(), middle.max() + reach)
     margin = 0.04 * (high - low) or 0.1
     return low - margin, high + margin
 
 
 def _scale(axes: Axes, low: float, high: float, unit: str, is_first: bool) -> None:
-    ticks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+    ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high))
     axes.set_yticks(ticks[(ticks >= low) & (ticks <= high)], None if is_first else [])
     axes.set_ylim(low - (high - low) * STRIP / (1 - STRIP), high)
     axes.grid(axis="y", color="#edf0f3", linewidth=0.6)

@@ -42,7 +42,14 @@ class CategoryFeature(UsedColumn):
     commonest: str
 
 
-class Report(ReplySchema):
+class InformationCriteria(ReplySchema):
+    log_likelihood: float | None
+    """Of the training rows. Like `aic` and `bic`, null unless the fit is unpenalised and has converged."""
+    aic: float | None
+    bic: float | None
+
+
+class Report(InformationCriteria):
     classes: list[Label]
     target: str | None
     n_rows: int
@@ -111,7 +118,7 @@ class Term(ReplySchema):
     odds_ratio_high: float | None
 
 
-class Coefficients(ReplySchema):
+class Coefficients(InformationCriteria):
     units: Literal["original", "bounded", "standardised"]
     terms: list[Term]
     theta: list[float] | list[list[float]]

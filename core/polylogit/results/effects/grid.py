@@ -15,7 +15,7 @@ _MOST_LEVELS = 250
 _MOST_POINTS, _FEWEST_POINTS = 50, 8
 _POINTS_IN_ALL = 20_000  # over all columns and classes, which keeps a wide model's file small
 _TAIL = 0.005
-_SKEWED_BELOW = 0.3  # the middle 80% of a normal column span 0.5 of its middle 99%, and of an income 0.25
+_SKEWED_BELOW = 0.1  # a median this near an end of the range would leave half the rows in a sliver
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +82,12 @@ def _quantiles(ordered: Floats, levels: Floats | list[float]) -> Floats:
 
 def _log_from(ordered: Floats) -> float | None:
     """For a skewed column, a size that nine in ten of its values reach, apart from zeros."""
-    low, inner_low, inner_high, high = _quantiles(ordered, [_TAIL, 0.1, 0.9, 1 - _TAIL]).tolist()
-    if inner_high - inner_low >= _SKEWED_BELOW * (high - low):
+    low, median, high = _quantiles(ordered, [_TAIL, 0.5, 1 - _TAIL]).tolist()
+    if min(median - low, high - median) >= _SKEWED_BELOW * (high - low):
         return None
     sizes = np.abs(ordered[ordered != 0])
     small = float(np.partition(sizes, len(sizes) // 10)[len(sizes) // 10])
-    return small if max(-low, high) > 10 * small else None
+    return small if max(-low, high) > 20 * small else None
 
 
 def _spaced(ordered: Floats, log_from: float | None, size: int) -> Floats:
@@ -106,7 +106,7 @@ def _spaced(ordered: Floats, log_from: float | None, size: int) -> Floats:
         per_unit < 1, np.rint(x * per_unit) * np.rint(1 / per_unit), np.rint(x * per_unit) / per_unit
     )
     tied = np.unique(
-        values[4:][values[4:] == values[:-4]]
+        values[8:][values[8:] == values[:-8]]
     )  # such as 0 or a sentinel, which must be met exactly
     is_apart = ~np.isclose(x[:, None], tied, rtol=1e-9, atol=0).any(axis=1)
     return np.append(rounded[is_apart].clip(ordered[0], ordered[-1]) + 0.0, tied)

@@ -8,7 +8,7 @@ from polylogit.arrays import Floats
 from polylogit.dependence import Curve, Interaction
 from polylogit.errors import Notice
 from polylogit.features.feature import Feature
-from polylogit.features.naming import find_feature
+from polylogit.features.naming import find_features
 from polylogit.fitted import FittedModel
 from polylogit.results.effects.partial_dependence import at_typical_values
 from polylogit.table.cells import Cell
@@ -65,7 +65,7 @@ def effects(model: FittedModel, names: Sequence[str] | None = None) -> Effects:
     """Of the named features and the pairs that they are in, or of all."""
     dependence, features = model.dependence or at_typical_values(model), model.features
     by_name = {feature.name: feature for feature in features}
-    wanted = {features[find_feature(features, name, "feature")].name for name in names} if names else by_name
+    wanted = {features[place].name for place in find_features(features, names or (), "feature")} or by_name
     return Effects(
         model.scored_classes,
         tuple(

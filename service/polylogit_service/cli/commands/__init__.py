@@ -18,6 +18,9 @@ COMMANDS = {
         "Predict each row of a file, as CSV on standard output or into a file.", "prediction:PredictRequest"
     ),
     "score": Command("Measure a model on a file of labelled rows.", "prediction:ScoreRequest"),
+    "coefficients": Command("Show a model's coefficients, odds ratios and their intervals."),
+    "effects": Command("Show each column's effect, or draw them into a .png or .svg file."),
+    "explain": Command("Show the main reasons for each row's prediction.", "prediction:ExplainRequest"),
     "boundary": Command(
         "Draw a model's decision boundary into a .png or .svg file, or write its grid as .json.",
         "boundary:BoundaryRequest",

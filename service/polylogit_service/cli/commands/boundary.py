@@ -3,10 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter
-
 from polylogit_service.cli import terminal
-from polylogit_service.cli.flags import Charset, ModelName, Output, StoreFlag, UrlFlag, file_argument
+from polylogit_service.cli.flags import (
+    Charset,
+    ModelName,
+    Output,
+    StoreFlag,
+    UrlFlag,
+    file_argument,
+    picture_format,
+)
 from polylogit_service.cli.targets import open_routes
 
 
@@ -19,8 +25,6 @@ def boundary(
     url: UrlFlag = None,
     **options: Any,
 ) -> None:
-    kind = output.suffix.lower().removeprefix(".")
-    if kind not in ("png", "svg", "json"):
-        raise BadParameter("end the name in .png, .svg or .json", param_hint="--output")
+    kind = picture_format(output)
     with open_routes(store, url) as routes, terminal.spinner():
         output.write_bytes(routes.ask("/boundary", model, file, format=kind, charset=charset, **options))

@@ -1,0 +1,81 @@
+"""Reading a term as coefficients spell it, such as `age^2*sex=male`. Names may hold *, ^ and = themselves."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from polylogit.errors import InvalidInput, quote
+from polylogit.features.naming import NameIndex
+
+_POWER = re.compile(r"(.+)\^\s*([1-9]\d{0,2})\s*", re.DOTALL | re.ASCII)
+_FUNCTION = re.compile(r"\s*\w+\((.+)\)", re.DOTALL)
+_LONGEST = 1_000
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`text` is the name of the column at `place`, or of something made from it, such as `sex=male`."""
+
+    place: int
+    text: str
+    power: int = 1
+
+
+def columns_in(terms: Sequence[str], columns: Sequence[str]) -> list[int]:
+    """Their places, in the order in which the terms first name them."""
+    names = NameIndex(columns)
+    return list(dict.fromkeys(factor.place for term in terms for factor in factors_of(term, names)))
+
+
+def factors_of(term: str, columns: NameIndex) -> list[Factor]:
+    if len(term) > _LONGEST:
+        raise bad_term(term, f"is longer than {_LONGEST:,} characters; list each term on its own")
+    factors: list[Factor] = []
+    pieces = term.split("*")
+    while pieces:
+        factor, count = _leading(pieces, columns)
+        if factor is None and factors and "=" in factors[-1].text and not pieces[0].strip():
+            factor = Factor(factors[-1].place, factors.pop().text + "*")  # a level such as A*
+        if factor is None:
+            raise _unknown(term, pieces[0], columns)
+        factors.append(factor)
+        del pieces[:count]
+    return factors
+
+
+def bad_term(term: str, complaint: str) -> InvalidInput:
+    return InvalidInput("invalid_term", f"The term {quote(term)} {complaint}.")
+
+
+def _leading(pieces: list[str], columns: NameIndex) -> tuple[Factor | None, int]:
+    """The first factor, and how many of the pieces between stars it takes."""
+    for count in range(min(len(pieces), 1 + columns.most_stars), 0, -1):
+        text = "*".join(pieces[:count]).strip()
+        if (place := columns.place(text)) is not None:
+            return Factor(place, text), count
+        if (power := _POWER.fullmatch(text)) and (place := _column_of(power[1], columns)) is not None:
+            return Factor(place, power[1].strip(), int(power[2])), count
+        if "*" not in text.rpartition("=")[2] and (place := _column_of(text, columns)) is not None:
+            return Factor(place, text), count
+    return None, 1
+
+
+def _column_of(text: str, columns: NameIndex) -> int | None:
+    """Of `column`, `column=level`, `function(column)=level` or `function(column, number, …)`."""
+    guesses = [text, *(text[: sign.start()] for sign in re.finditer("=", text))]
+    if call := _FUNCTION.match(text):
+        guesses += [call[1], *(call[1][: comma.start()] for comma in re.finditer(",", call[1]))]
+    return next((place for guess in guesses if (place := columns.place(guess)) is not None), None)
+
+
+def _unknown(term: str, piece: str, columns: NameIndex) -> InvalidInput:
+    if not piece.strip() or re.search("[:+,~]", piece):
+        return bad_term(term, "cannot be read; list each term on its own, spelt like age, age^2 or age*sex")
+    name = re.split(r"[=^]", piece)[0].strip()
+    if columns.place(name) is not None:
+        return bad_term(
+            term, f"has a power that is not a whole number from 1; write it like {quote(f'{name}^2')}"
+        )
+    return bad_term(
+        term, f"names {quote(name)}, which is not a column; the nearest is {quote(columns.nearest(name))}"
+    )
