@@ -17,7 +17,7 @@ from polylogit.expression import Expression
 from polylogit.features.feature import Dropped, Feature, Layout
 from polylogit.features.reader import Reader, Reading
 from polylogit.glm.families import sigmoid, softmax
-from polylogit.report import Report
+from polylogit.report import DataOrigin, Report
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
 from polylogit.table.decision import DecisionRule
@@ -60,6 +60,8 @@ class FittedModel:
     iterations: int
     warnings: tuple[Notice, ...]
     report: Report | None = None
+    data: DataOrigin | None = None
+    tags: Mapping[str, str] | None = None
     dependence: Dependence | None = deferrable()  # None in format 1
 
     def read(self, table: Table, target: str | None = None) -> Reading:

@@ -57,6 +57,20 @@ def _are_texts(value: object) -> bool:
     return is_list and all(isinstance(each, str) for each in value)  # type: ignore[attr-defined]
 
 
+def _are_tags(value: object) -> bool:
+    """A colon parts a name from its value where models are looked up by tag."""
+    return (
+        isinstance(value, Mapping)
+        and len(value) <= 32
+        and all(_is_short(name, 64) and name and ":" not in name for name in value)
+        and all(_is_short(text, 256) for text in value.values())
+    )
+
+
+def _is_short(text: object, length: int) -> bool:
+    return isinstance(text, str) and len(text) <= length and text.isprintable()
+
+
 def checked_with_the_rows(expected: str) -> Rule:
     return Rule(lambda value: True, expected)
 
@@ -64,6 +78,9 @@ def checked_with_the_rows(expected: str) -> Rule:
 LEVEL = Rule(lambda value: isinstance(value, str | Real), "one of its levels")
 SHARE = Rule(lambda value: is_between(value, 0, 1) and 0 < value < 1, "between 0 and 1")
 SWITCH = Rule(lambda value: isinstance(value, bool), "true or false")
+TAGS = Rule(
+    _are_tags, "a map from up to 32 names (64 characters at most, no colon) to one-line texts (256 at most)"
+)
 TEXT = Rule(lambda value: isinstance(value, str), "a string")
 TEXTS = Rule(_are_texts, "a list of strings")
 SOME_TEXTS = Rule(lambda value: _are_texts(value) and len(value) > 0, "a list of at least one string")

@@ -14,6 +14,7 @@ from polylogit.option_rules import (
     SHARE,
     SOME_TEXTS,
     SWITCH,
+    TAGS,
     TEXT,
     TEXTS,
     checked_with_the_rows,
@@ -122,6 +123,7 @@ class Options:
     exclude: Sequence[str] = option((), "Never use these columns.", TEXTS)
     categorical: Sequence[str] = option((), "Treat these columns as categories.", TEXTS)
     na_values: Sequence[str] = option(DEFAULT_NA_VALUES, "Cells that count as missing.", TEXTS)
+    tags: Mapping[str, str] | None = option(None, "Texts that are kept with the model, to find it by.", TAGS)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":

@@ -100,3 +100,11 @@ class Report:
     importance: tuple[Importance, ...]  # largest first
     std_errors: tuple[tuple[float, ...], ...] | None = None  # of the coefficients, a row for each class
     why_no_std_errors: str | None = None
+
+
+@dataclass(frozen=True)
+class DataOrigin:
+    """The file that a model was trained on."""
+
+    name: str | None
+    sha256: str | None

@@ -125,6 +125,7 @@ def _model(prepared: Prepared, problem: Problem, solution: Solution, options: Op
         penalised=options.penalty != "none",
         reweighted=prepared.class_weights is not None,
         options=options.record(),
+        tags=options.tags and dict(options.tags),
         theta=prepared.rule.orient(problem.as_fitted(solution.theta)),
         term_offset=offset,
         term_scale=scale,

@@ -26,8 +26,8 @@ FIXED = ("--degree", "2", "--C", "1")
 KEY = "a-key"
 
 
-def run(*arguments, expect=0, stdin=""):
-    env = os.environ | {"POLYLOGIT_API_KEY": KEY, "COLUMNS": "80"}
+def run(*arguments, expect=0, stdin="", columns=80):
+    env = os.environ | {"POLYLOGIT_API_KEY": KEY, "COLUMNS": str(columns)}
     done = subprocess.run(
         [PROGRAM, *arguments], env=env, input=stdin, capture_output=True, text=True, timeout=120
     )
@@ -153,7 +153,7 @@ def test_rows_may_come_from_a_pipe(keyed, where):
 def test_a_listed_model_takes_one_line_of_a_narrow_terminal(keyed):
     model_id = keyed.client.get("/models/churn").json()["model_id"]
     (line,) = [line for line in run("models", "--store", keyed.store).stdout.splitlines() if model_id in line]
-    assert re.fullmatch(rf"{model_id} +churn +[-\d]+ [:\d]+ +churned +0\.\d+ *", line)
+    assert re.fullmatch(rf"{model_id} +churn +[-\d]+ [:\d]+ +0\.\d+ +0\.\d+ *", line)
     assert len(line) <= 80
 
 

@@ -111,7 +111,7 @@ async def read_options(request: Request, schema: type[Schema]) -> Schema:
 async def refuse_repeats(request: Request) -> None:
     """A dependency for routes with ordinary parameters, where FastAPI would let the last value win."""
     for name, count in Counter(name for name, _ in _query(request.scope["query_string"])).items():
-        if count > 1:
+        if count > 1 and name != "tag":  # the one list among such parameters
             raise parameters.given_twice(name)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from shutil import get_terminal_size
 from typing import Any, TypeVar
 
 from rich import box
@@ -14,12 +15,13 @@ from polylogit.table.cells import as_text
 from polylogit_service.cli.terminal import note, print_json, printable, warn
 from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.columns import Columns
-from polylogit_service.schemas.models import Alias, ModelReport, ModelSummary, UnreadableModel
+from polylogit_service.schemas.models import Alias, Lineage, ModelReport, ModelSummary, UnreadableModel
 from polylogit_service.schemas.prediction import Score
 
 R = TypeVar("R", bound=ReplySchema)
 
 _MOST_COLUMNS = 10
+_WIDE = 130  # the columns that a full listing needs
 _UNLIMITED = 100_000  # a file or a pipe has no width at which to fold
 
 
@@ -39,6 +41,8 @@ def show(reply: R, tables: Callable[[R], Iterable[Table]], as_json: bool) -> Non
 
 def report(model: ModelReport) -> Iterator[Table]:
     shown = (name for name in ("degree", "C", "penalty", "scaling") if name in model.options)
+    data = model.data
+    lineage = [("data", data and data.name), ("SHA-256", data and data.sha256), ("tags", _tags(model))]
     yield table_of(
         ["model", model.model_id],
         [
@@ -46,6 +50,7 @@ def report(model: ModelReport) -> Iterator[Table]:
             ["size", f"{model.n_rows:,} rows, {len(model.features):,} features, {model.n_terms:,} terms"],
             ["options", ", ".join(f"{name} {_text(model.options[name], '.4g')}" for name in shown)],
             ["converged", model.converged],
+            *(row for row in lineage if row[1]),
         ],
     )
     scores = model.metrics
@@ -94,13 +99,11 @@ def catalogue(found: Catalogue) -> Iterator[Table]:
     names: dict[str, list[str]] = {}
     for alias in found.aliases:
         names.setdefault(alias.model_id, []).append(alias.name)
-    table = table_of(
-        ["model", "aliases", "created (UTC)", "target", "accuracy"],
-        [
-            [model.model_id, ", ".join(names.get(model.model_id, ())), *_summary(model)]
-            for model in found.models
-        ],
-    )
+    header = ["model", "aliases", "created (UTC)", "log loss", "AUC", "accuracy", "target", "data", "tags"]
+    if get_terminal_size((_UNLIMITED, 0)).columns < _WIDE:
+        del header[5:]
+    rows = ([m.model_id, ", ".join(names.get(m.model_id, ())), *_summary(m)] for m in found.models)
+    table = table_of(header, (row[: len(header)] for row in rows))
     table.box, table.pad_edge = None, False  # beside the IDs, 80 columns leave no room for a frame
     yield table
 
@@ -108,7 +111,18 @@ def catalogue(found: Catalogue) -> Iterator[Table]:
 def _summary(model: ModelSummary | UnreadableModel) -> list[Any]:
     if isinstance(model, UnreadableModel):
         return ["damaged"]
-    return [f"{model.created_at:%Y-%m-%d %H:%M}", model.target, model.accuracy]
+    scores = [model.log_loss, model.auc, model.accuracy]
+    return [
+        f"{model.created_at:%Y-%m-%d %H:%M}",
+        *scores,
+        model.target,
+        model.data and model.data.name,
+        _tags(model),
+    ]
+
+
+def _tags(model: Lineage) -> str:
+    return ", ".join(f"{name}:{value}" for name, value in model.tags.items())
 
 
 def _metrics(**parts: Metrics | None) -> Table:

@@ -23,7 +23,7 @@ def _on_disk(context: Context, path: Path | None) -> Path | None:
     """Rows are read more than once, so what comes from a pipe is copied to a file."""
     if path is None or path.is_file():
         return path
-    copy = Path(context.with_resource(TemporaryDirectory()), "rows")
+    copy = Path(context.with_resource(TemporaryDirectory()), "stdin")
     with (
         nullcontext(sys.stdin.buffer) if path == Path("-") else path.open("rb") as pipe,
         copy.open("wb") as file,

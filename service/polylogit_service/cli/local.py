@@ -1,11 +1,11 @@
 """Those of the client's methods that the commands use, answered in this process from a store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from polylogit_service.client.client import every_model
-from polylogit_service.client.content import as_fields
+from polylogit_service.client.content import as_fields, file_name
 from polylogit_service.operations import boundary, effects, explanation, models, prediction, training
 from polylogit_service.operations.calls import Operation, answer
 from polylogit_service.operations.columns import describe_columns
@@ -64,8 +64,8 @@ class LocalService:
     def model(self, model: str) -> ModelReport:
         return ModelReport.model_validate_json(encode(models.describe(self._store.load(model))))
 
-    def models(self) -> Iterator[ModelSummary | UnreadableModel]:
-        return every_model(lambda cursor: encode(models.page(self._store, Page(cursor=cursor))))
+    def models(self, tag: Sequence[str] = ()) -> Iterator[ModelSummary | UnreadableModel]:
+        return every_model(lambda cursor: encode(models.page(self._store, Page(cursor=cursor, tag=[*tag]))))
 
     def coefficients(self, model: str) -> ModelCoefficients:
         stored = self._store.load(model)
@@ -92,4 +92,5 @@ class LocalService:
 
 def _submission(path: Path | None, charset: str | None = None, **options: Any) -> Submission:
     parameters = [(name, text) for name, texts in as_fields(options).items() for text in texts]
-    return Submission(file=File(path, charset=charset) if path else None, parameters=parameters)
+    file = File(path, charset=charset, name=file_name(path)) if path else None
+    return Submission(file=file, parameters=parameters)

@@ -112,11 +112,12 @@ class Client:
     def model(self, model: str) -> ModelReport:
         return self._get(ModelReport, _path("models", model))
 
-    def models(self) -> Iterator[ModelSummary | UnreadableModel]:
-        """Every model, newest first. Pages are fetched as they are needed."""
+    def models(self, tag: str | Sequence[str] = ()) -> Iterator[ModelSummary | UnreadableModel]:
+        """Every model, or those with every `tag`, newest first. Pages are fetched as they are needed."""
+        tags = {"tag": [tag] if isinstance(tag, str) else list(tag)}
         return every_model(
             lambda cursor: self._connection.send(
-                "GET", "/models", params={"cursor": cursor} if cursor else {}
+                "GET", "/models", params={**tags, "cursor": cursor} if cursor else tags
             )
         )
 

@@ -19,7 +19,7 @@ def content(rows: Any, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     elif isinstance(rows, str | PathLike):
         media_type = f"text/csv; charset={given.pop('charset')}" if "charset" in given else ""
         with Path(rows).open("rb") as file:
-            yield {"files": {"file": ("rows", file, media_type)}, "data": as_fields(given)}
+            yield {"files": {"file": (file_name(Path(rows)), file, media_type)}, "data": as_fields(given)}
     else:
         yield _from_memory(rows, options, given)
 
@@ -38,9 +38,14 @@ def _from_memory(rows: Any, options: Mapping[str, Any], given: dict[str, Any]) -
         from polylogit_service.client.parquet_rows import parquet_bytes
 
         if (file := parquet_bytes(table)) is not None:
-            return {"files": {"file": ("rows", file)}, "data": as_fields(given)}
+            return {"files": {"file": (None, file)}, "data": as_fields(given)}
     body = json_body(table, options.get("y"), given)
     return {"content": body, "headers": {"Content-Type": "application/json"}}
+
+
+def file_name(path: Path) -> str:
+    """As text that JSON can hold, which a name on disk need not be."""
+    return path.name.encode(errors="replace").decode()
 
 
 def as_fields(options: Mapping[str, Any]) -> dict[str, list[str]]:

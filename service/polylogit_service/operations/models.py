@@ -1,12 +1,14 @@
 """What there is to know about a trained model."""
 
+from itertools import islice
+
 from polylogit.features.feature import Feature
 from polylogit.model import Model
 from polylogit.results.coefficients import coefficients as fitted_coefficients
 from polylogit.results.likelihood import likelihood
 from polylogit_service.errors import missing_extra
 from polylogit_service.operations.replies import Reply, failure, plain
-from polylogit_service.schemas.models import Page
+from polylogit_service.schemas.models import MOST_LISTED, Page
 from polylogit_service.store import Store, StoredModel, Unreadable
 
 
@@ -15,8 +17,18 @@ def describe(stored: StoredModel) -> Reply:
 
 
 def page(store: Store, request: Page) -> Reply:
-    found = store.page(request.limit, request.cursor)
-    return {"models": [_summary(entry) for entry in found.models], "next_cursor": found.next_cursor}
+    """A search by tag has to open each model, so one page looks at only so many."""
+    found = store.page(MOST_LISTED if request.tag else request.limit, request.cursor)
+    wanted = (entry for entry in found.models if all(_has_tag(entry, tag) for tag in request.tag))
+    summaries = list(map(_summary, islice(wanted, request.limit)))
+    has_more = next(wanted, None) is not None
+    return {"models": summaries, "next_cursor": summaries[-1]["model_id"] if has_more else found.next_cursor}
+
+
+def _has_tag(entry: StoredModel | Unreadable, tag: str) -> bool:
+    name, colon, value = tag.partition(":")
+    tags = (isinstance(entry, StoredModel) and entry.model.tags) or {}
+    return tags.get(name) == value if colon else name in tags
 
 
 def report(model: Model) -> Reply:
@@ -24,6 +36,7 @@ def report(model: Model) -> Reply:
     return {
         "classes": model.classes,
         "target": model.layout.target,
+        **_lineage(model),
         "n_rows": model.n_rows,
         "n_unlabelled": model.n_unlabelled,
         "n_incomplete": model.n_incomplete,
@@ -45,6 +58,10 @@ def _identity(stored: StoredModel) -> Reply:
     return {"model_id": stored.model_id, "created_at": stored.created_at.isoformat()}
 
 
+def _lineage(model: Model) -> Reply:
+    return {"data": plain(model.data), "tags": model.tags or {}}
+
+
 def _summary(entry: StoredModel | Unreadable) -> Reply:
     if isinstance(entry, Unreadable):
         return {"model_id": entry.model_id, "error": failure(entry.error)}
@@ -53,6 +70,7 @@ def _summary(entry: StoredModel | Unreadable) -> Reply:
     return {
         **_identity(entry),
         "target": model.layout.target,
+        **_lineage(model),
         "classes": model.classes,
         "n_rows": model.n_rows,
         "n_features": len(model.features),
@@ -60,6 +78,7 @@ def _summary(entry: StoredModel | Unreadable) -> Reply:
         "degree": model.options["degree"],
         "accuracy": validation and validation.accuracy,
         "log_loss": validation and validation.log_loss,
+        "auc": validation and validation.auc,
     }
 
 

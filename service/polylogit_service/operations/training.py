@@ -13,6 +13,7 @@ from polylogit.table.blocks import Streamed
 from polylogit.table.columns import Table
 from polylogit.training import train
 from polylogit_service.operations import boundary, effects, models, tables
+from polylogit_service.operations.origins import origin_of
 from polylogit_service.operations.replies import encode
 from polylogit_service.operations.submission import SentRows, Submission
 from polylogit_service.schemas.boundary import Slice
@@ -29,11 +30,9 @@ def check(submission: Submission, schema: type[TrainRequest], settings: Settings
 
 
 def run(submission: Submission, settings: Settings, progress: Progress | None = None) -> Model:
-    return fit(*submission.parse(TrainRequest), settings, progress)
-
-
-def fit(request: TrainRequest, rows: SentRows, settings: Settings, progress: Progress | None = None) -> Model:
-    return _fit(request, rows, settings, progress)[0]
+    request, rows = submission.parse(TrainRequest)
+    data = origin_of(submission, request.dataset, settings)  # first, for a file can change during a long fit
+    return replace(_fit(request, rows, settings, progress)[0], data=data)
 
 
 def preview(submission: Submission, settings: Settings, progress: Progress | None = None) -> bytes:
@@ -41,7 +40,7 @@ def preview(submission: Submission, settings: Settings, progress: Progress | Non
     request, rows = submission.parse(PreviewRequest)
     model, table = _fit(request, rows, settings, progress)
     reply = {
-        **models.report(model),
+        **models.report(replace(model, data=origin_of(submission, request.dataset, settings))),
         "coefficients": models.coefficients(model),
         "effects": effects.describe(model),
         "boundary": None,

@@ -7,9 +7,11 @@ from pydantic import Field
 
 from polylogit.errors import Notice
 from polylogit.features.feature import Dropped
-from polylogit.report import Candidate, Importance, Scores
+from polylogit.report import Candidate, DataOrigin, Importance, Scores
 from polylogit_service.schemas.base import Label, QueryOptions, ReplySchema
 from polylogit_service.schemas.problem_details import Failure
+
+MOST_LISTED = 1000
 
 
 class UsedColumn(ReplySchema):
@@ -49,7 +51,13 @@ class InformationCriteria(ReplySchema):
     bic: float | None
 
 
-class Report(InformationCriteria):
+class Lineage(ReplySchema):
+    data: DataOrigin | None = None
+    """What the model was trained on; null if it was not trained by the service or the command line."""
+    tags: dict[str, str] = Field(default_factory=dict)
+
+
+class Report(InformationCriteria, Lineage):
     classes: list[Label]
     target: str | None
     n_rows: int
@@ -74,11 +82,15 @@ class ModelReport(Report):
 
 
 class Page(QueryOptions):
-    limit: int = Field(default=100, ge=1, le=1000)
+    limit: int = Field(default=100, ge=1, le=MOST_LISTED)
     cursor: str | None = Field(default=None, description="The `next_cursor` of the page before.")
+    tag: list[str] = Field(
+        default=[],
+        description="Only models with this tag, as `name:value` or `name`. Repeat it to need several.",
+    )
 
 
-class ModelSummary(ReplySchema):
+class ModelSummary(Lineage):
     model_id: str
     created_at: datetime
     target: str | None
@@ -88,8 +100,9 @@ class ModelSummary(ReplySchema):
     n_terms: int
     degree: int
     accuracy: float | None
-    """Out of sample, as is `log_loss`."""
+    """Out of sample, as are `log_loss` and `auc`."""
     log_loss: float | None
+    auc: float | None = None
 
 
 class UnreadableModel(ReplySchema):
