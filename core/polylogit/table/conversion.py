@@ -7,7 +7,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import reduce
 from itertools import chain
-from operator import countOf, iadd
+from operator import countOf, iadd, methodcaller
 from typing import Any
 from uuid import UUID
 
@@ -26,6 +26,7 @@ _FEW_CELLS = 100_000  # more would take much memory as Python objects
 _NUMBER_TYPES = {float, int, type(None)}
 _TEXT_TYPES = {str, type(None)}
 _PLAIN_TYPES = {*_NUMBER_TYPES, str, bool}
+_values_of = methodcaller("values")
 _MAX_SPARSITY = 50  # cells of the table for each cell sent, which keeps the cost linear
 _EXACT_INTEGERS = 2**53  # above this, float64 would merge neighbouring labels or levels
 
@@ -176,7 +177,7 @@ def _from_lists(rows: Sequence[Any], names: Sequence[str] | None, nested: bool) 
             "give every row the same number, with null for a missing value.",
         )
     _check_names(names, width)
-    return Table(_columns_of(rows, nested), names, range(len(rows)))
+    return Table(_columns_of(reduce(iadd, rows, []), width, nested), names, range(len(rows)))
 
 
 def _from_objects(rows: Sequence[Any], nested: bool) -> Table:
@@ -184,27 +185,33 @@ def _from_objects(rows: Sequence[Any], nested: bool) -> Table:
         raise InvalidInput("invalid_shape", "X must hold rows that are all lists or all objects.")
     keys = list(rows[0])
     if countOf(map(list, rows), keys) == len(rows):
-        lists = [list(row.values()) for row in rows]
+        cells: list[Any] = reduce(iadd, map(_values_of, rows), [])
     elif all(row.keys() == rows[0].keys() for row in rows):
-        lists = [[row[key] for key in keys] for row in rows]
+        cells = [row[key] for row in rows for key in keys]
     else:
         return _from_uneven_objects(rows, nested)
-    return Table(_columns_of(lists, nested), list(map(str, keys)), range(len(rows)))
+    return Table(_columns_of(cells, len(keys), nested), list(map(str, keys)), range(len(rows)))
 
 
-def _columns_of(rows: Sequence[list[Any]], nested: bool) -> Sequence[Column]:
-    """Rows of one width, in the form that is quickest to read at their size."""
-    cells: list[Any] = reduce(iadd, rows, [])
-    types = set(map(type, cells))
-    if cells and types <= {float, int} and len(rows) > _FEW_ROWS:
-        with suppress(struct.error):  # packing is three times as fast as np.array
-            packed = bytearray(struct.Struct(f"{len(cells)}d").pack(*cells))
-            matrix = np.ndarray((len(rows), len(rows[0])), buffer=packed)
-            if int not in types or _are_exact(matrix):
-                return Matrix(matrix)
-    if 0 < len(cells) <= _FEW_CELLS and types <= _PLAIN_TYPES:
+def _columns_of(cells: list[Any], width: int, nested: bool) -> Sequence[Column]:
+    """Cells that run row after row, in the form that is quickest to read at their size."""
+    if len(cells) > _FEW_ROWS * width and (matrix := _as_matrix(cells, width)):
+        return matrix
+    if 0 < len(cells) <= _FEW_CELLS and _PLAIN_TYPES.issuperset(map(type, cells)):
+        rows = [cells] if len(cells) == width else list(zip(*[iter(cells)] * width, strict=True))
         return RowLists(rows, _plain_columns)
-    return [as_column(column, nested) for column in zip(*rows, strict=True)]
+    return [as_column(cells[index::width], nested) for index in range(width)]
+
+
+def _as_matrix(cells: list[Any], width: int) -> Matrix | None:
+    """None unless every cell is a number that a float holds exactly."""
+    if not {float, int}.issuperset(map(type, cells)):
+        return None
+    with suppress(struct.error):  # packing is three times as fast as np.array
+        values = np.frombuffer(bytearray(struct.Struct(f"{len(cells)}d").pack(*cells)))
+        if _are_exact(values) or int not in map(type, cells):
+            return Matrix(values.reshape(-1, width))
+    return None
 
 
 def _plain_columns(by_column: Iterable[Sequence[Any]]) -> list[Column]:

@@ -12,7 +12,7 @@ from polylogit_service.api.batching import Batches
 from polylogit_service.api.readiness import Readiness
 from polylogit_service.api.traffic import Traffic
 from polylogit_service.jobs import Jobs, Pool
-from polylogit_service.operations.calls import without_progress
+from polylogit_service.operations.calls import in_serving_process
 from polylogit_service.settings import Settings
 from polylogit_service.store import Store, StoredModel
 
@@ -35,7 +35,7 @@ class Service:
 
     async def compute(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Heavy work goes to a process. A thread would hold the GIL while it parses, draws or encodes."""
-        return await self.serving.submit(partial(without_progress, function, *arguments))
+        return await self.serving.submit(partial(in_serving_process, function, *arguments))
 
 
 async def current(request: Request) -> Service:

@@ -1,5 +1,6 @@
 """Operations in the shape that can be sent to a worker process."""
 
+import gc
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias, TypeVar, cast
@@ -39,5 +40,10 @@ def answer_in_parts(
     return bodies
 
 
-def without_progress(function: Callable[..., Result], *arguments: Any, progress: object) -> Result:
-    return function(*arguments)
+def in_serving_process(function: Callable[..., Result], *arguments: Any, progress: object) -> Result:
+    """Collecting garbage among the rows of a large body or reply finds none, and can double the time."""
+    gc.disable()
+    try:
+        return function(*arguments)
+    finally:
+        gc.enable()

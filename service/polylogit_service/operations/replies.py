@@ -16,6 +16,8 @@ from polylogit_service.store import JobError
 # Long runs of numbers stay numpy arrays, which `encode` writes without making a Python float of each.
 Reply: TypeAlias = dict[str, Any]
 
+_OBJECT_BYTES = 64  # for a number in a list or a dict
+
 
 def plain(value: Any) -> Any:
     """The core's dataclasses and tuples as dicts and lists, under the names that clients see."""
@@ -39,7 +41,7 @@ def encode(reply: Any) -> bytes:
 
 def in_blocks(as_list: Callable[[Any], list[Any]], rows: Any, width: int) -> list[Any] | orjson.Fragment:
     """`as_list(rows)`, encoded a block at a time if it is long, since Python objects take far more memory."""
-    blocks = chunks(len(rows), width)
+    blocks = chunks(len(rows), _OBJECT_BYTES // 8 * width)
     if len(blocks) <= 1:
         return as_list(rows)
     text = BytesIO()
