@@ -17,6 +17,7 @@ from polylogit.expression import Expression
 from polylogit.features.feature import Dropped, Feature, Layout
 from polylogit.features.reader import Reader, Reading
 from polylogit.glm.families import sigmoid, softmax
+from polylogit.histograms import Profile
 from polylogit.report import DataOrigin, Report
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Table
@@ -63,6 +64,7 @@ class FittedModel:
     data: DataOrigin | None = None
     tags: Mapping[str, str] | None = None
     dependence: Dependence | None = deferrable()  # None in format 1
+    profile: Profile | None = deferrable()  # likewise
 
     def read(self, table: Table, target: str | None = None) -> Reading:
         """The table's values for the model's features, with what a reply should warn of."""

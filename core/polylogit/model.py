@@ -21,6 +21,7 @@ from polylogit.option_rules import whole
 from polylogit.report import Metrics
 from polylogit.results import metrics
 from polylogit.results.coefficients import Coefficients, coefficients
+from polylogit.results.drift.detection import Drift, drift
 from polylogit.results.effects.reading import Effects, effects
 from polylogit.results.explanation import Explanation, explain
 from polylogit.results.reasons import Reasoning
@@ -71,6 +72,10 @@ class Model(FittedModel):
         for notice in notices:
             warn(notice.message, DataWarning, stacklevel=2)
         return found
+
+    def drift(self, X: Any) -> Drift:
+        """Whether each column of X, and its scores, are still distributed as in training."""
+        return drift(self, as_table(X))[0]
 
     def resolved_options(self) -> dict[str, Any]:
         """Every choice that had an effect, as plain values. With the same rows they refit this model."""

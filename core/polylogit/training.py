@@ -1,10 +1,9 @@
 """From a table to a model: prepare, search, solve, diagnose and report."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from polylogit.arrays import Floats
 from polylogit.basis.monotone import directions, monotone_notices, term_signs
@@ -22,7 +21,9 @@ from polylogit.options import Options
 from polylogit.preparation.pipeline import Prepared, prepare
 from polylogit.preparation.sample import Sample
 from polylogit.preparation.steering import steered
+from polylogit.progress import Progress, shown
 from polylogit.results.assessment import assess
+from polylogit.results.drift.profile import profile
 from polylogit.results.effects.covariance import Covariance, SampledRows
 from polylogit.results.effects.partial_dependence import partial_dependence
 from polylogit.results.fit_checks import diagnose
@@ -36,8 +37,6 @@ from polylogit.table.columns import Column, Table
 from polylogit.table.conversion import as_column, as_table
 from polylogit.table.frames import check_indexes
 
-Progress: TypeAlias = Callable[[str, float], None]
-
 _NEWTON_GAVE_WAY = Notice("solver_changed", "Newton's Hessian would not fit in memory, so L-BFGS was used.")
 
 
@@ -48,16 +47,20 @@ def fit(
     columns: Any = None,
     target: str | None = None,
     report: bool = False,
+    progress: Progress | bool = False,
     **options: Any,
 ) -> Model:
     """Fits a model to an array, a data frame, or a list of lists or of dicts.
 
     The labels are `y` or the column `target`. `options` are the fields of `Options`. With `report`, the model
-    also carries the metrics, validation and importance that the service answers with.
+    also carries the metrics, validation and importance that the service answers with. `progress` is True
+    for a bar, or a function of the stage's name and the share that is done.
     """
     check_indexes(X, y=y, sample_weight=options.get("sample_weight"))
     labels = None if y is None else as_column(y)
-    return train(as_table(X, columns), Options.of(options), y=labels, target=target, report=report)
+    table, chosen = as_table(X, columns), Options.of(options)
+    with shown(progress) as tell:
+        return train(table, chosen, y=labels, target=target, report=report, progress=tell)
 
 
 def train(
@@ -105,7 +108,10 @@ def train(
             warnings += notices + check_leakage(prepared)
         model = replace(model, report=findings, warnings=(*model.warnings, *warnings))
         find = partial(_dependence, model, prepared.sample, SampledRows.of(prepared), space.penalty(choice))
-        return replace(model, dependence=find() if report else later(find))
+        describe = partial(profile, model, prepared.sample)
+        if report:
+            return replace(model, dependence=find(), profile=describe())
+        return replace(model, dependence=later(find), profile=later(describe))
 
 
 def _dependence(model: Model, sample: Sample, sampled: SampledRows, penalty: Floats) -> Dependence:

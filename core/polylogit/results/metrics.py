@@ -41,7 +41,9 @@ def score(
     if unlabelled := int(np.count_nonzero(labels == UNLABELLED)):
         batch = batch.take(labels != UNLABELLED)
     if not batch.weights.any():
-        raise InvalidInput("no_labels", "No row has a label and a weight above 0; check the target column.")
+        raise InvalidInput(
+            "no_labels", "No row has a label and a weight above zero; check the target column."
+        )
     scored = Scored.of(model, batch if batch.weights.all() else batch.take(batch.weights > 0))
     metrics = replace(scored, rule=rule).metrics(thresholds=True)
     return replace(metrics, n_rows=len(batch)), reading.warnings + unlabelled_notice(unlabelled)

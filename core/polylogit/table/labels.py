@@ -49,7 +49,9 @@ def classes_of(
     if len(classes) > max_classes:
         raise _too_many(max_classes)
     if not classes:
-        raise InvalidInput("no_labels", "No row has a label and a weight above 0; check the target column.")
+        raise InvalidInput(
+            "no_labels", "No row has a label and a weight above zero; check the target column."
+        )
     merged = [list(group) for group in spellings.values() if len(group) > 1]
     if len(classes) == 1:
         spelt = f" (spelt {listing(merged[0])})" if merged else ""

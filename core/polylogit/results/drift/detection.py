@@ -1,0 +1,148 @@
+"""New rows against a model's profile. A change counts if it is beyond chance, and large enough to matter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polylogit.arrays import Floats, Mask
+from polylogit.errors import InvalidInput, Notice
+from polylogit.fitted import FittedModel
+from polylogit.histograms import Histogram, binned
+from polylogit.results.drift.profile import Observed, independent_rows, observe, score_positions
+from polylogit.results.groups import groups_of
+from polylogit.table.columns import Table
+
+_FALSE_ALARMS = 0.05  # at most this share of unchanged batches has any flag
+_LEAST_PSI = 0.1
+_LEAST_ODDS_RATIO = 2  # of a missing or an unseen value
+_OVERFIT = 0.5  # times terms per row: about how far a share of the training scores is from that of new ones
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    """`psi` is the population stability index. The shares are of the rows that were sent."""
+
+    feature: str
+    psi: float
+    missing_share: float
+    unseen_share: float
+    drifted: bool
+
+
+@dataclass(frozen=True)
+class ScoreDrift:
+    psi: float
+    drifted: bool
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`features` has those that drifted first, and is otherwise in order of falling `psi`."""
+
+    n_rows: int
+    drifted: bool
+    features: tuple[FeatureDrift, ...]
+    scores: ScoreDrift
+
+
+def drift(model: FittedModel, table: Table) -> tuple[Drift, list[Notice]]:
+    if (profile := model.profile) is None:
+        raise InvalidInput(
+            "no_profile",
+            "An earlier release stored this model without the distribution of its training rows; "
+            "train it again to check for drift.",
+        )
+    reading, groups = model.read(table), groups_of(model, table)
+    columns = [table.columns[place] for place in model.reader.match(table)]
+    observed = list(zip(observe(model, reading.values, columns), profile.features, strict=True))
+    size = max(len(table) / profile.rows_per_group, 1) if groups is None else independent_rows(groups)
+    n_tests = sum(2 * len(histogram.shares) + 2 for histogram in (*profile.features, profile.scores))
+    test = _TwoSamples(profile.size, size, np.log(n_tests / _FALSE_ALARMS))
+
+    # Training may have left out incomplete rows. Then like is compared with like, and blanks with that share.
+    left_out = model.n_incomplete / (model.n_rows + model.n_incomplete)
+    kept = np.ones(len(table), dtype=bool)
+    for seen, histogram in observed if left_out else ():
+        kept &= ~seen.is_missing | (histogram.missing_share > 0)
+    features = [
+        _feature_drift(feature.name, seen, histogram, kept, left_out, test)
+        for feature, (seen, histogram) in zip(model.features, observed, strict=True)
+    ]
+    features.sort(key=lambda each: (not each.drifted, -each.psi))
+
+    positions = score_positions(model, reading.values)[kept if kept.any() else slice(None)]
+    overfit = _OVERFIT * min(model.n_terms / model.n_rows * profile.rows_per_group, 1)
+    test = replace(
+        test, n_before=1 / (1 / profile.size + overfit**2), n_after=size * len(positions) / len(table)
+    )
+    before, after = np.array(profile.scores.shares), binned(positions, profile.scores.cuts)
+    psi = test.psi(before, after)
+    scores = ScoreDrift(psi, psi >= _LEAST_PSI and test.shapes_differ(before, after))
+    is_any = scores.drifted or features[0].drifted
+    return Drift(len(table), is_any, tuple(features), scores), reading.warnings
+
+
+@dataclass(frozen=True)
+class _TwoSamples:
+    """Tests of whether shares differ between samples of these sizes.
+
+    A log likelihood ratio passes `critical` with a probability of about exp(-critical) at most (Chernoff's
+    bound). Unlike chi-squared, that holds for a handful of rows too.
+    """
+
+    n_before: float
+    n_after: float
+    critical: float
+
+    def differ(self, before: Floats, after: Floats) -> bool:
+        pooled = (self.n_before * before + self.n_after * after) / (self.n_before + self.n_after)
+        ratios = self.n_before * _divergence(before, pooled) + self.n_after * _divergence(after, pooled)
+        return bool((ratios > self.critical).any())
+
+    def shapes_differ(self, before: Floats, after: Floats) -> bool:
+        """In any bin, or in the running total, which shows a shift sooner."""
+        return self.differ(np.append(before, before.cumsum()[:-1]), np.append(after, after.cumsum()[:-1]))
+
+    def has_grown(self, before: float, after: float) -> bool:
+        is_large = after * (1 - before) > _LEAST_ODDS_RATIO * before * (1 - after)
+        return is_large and self.differ(np.array(before), np.array(after))
+
+    def psi(self, before: Floats, after: Floats) -> float:
+        """Σ (after - before) ln(after / before), where no bin has less than half a row."""
+        before, after = np.maximum([before, after], 0.5 / max(min(self.n_before, self.n_after), 10))
+        return float((after - before) @ np.log(after / before))
+
+
+def _feature_drift(
+    name: str, seen: Observed, trained: Histogram, kept: Mask, left_out: float, test: _TwoSamples
+) -> FeatureDrift:
+    missing, unseen = float(seen.is_missing.mean()), float(seen.is_unseen.mean())
+    was_missing = max(trained.missing_share, min(missing, left_out))
+    known = seen.position[kept & ~(seen.is_missing | seen.is_unseen)]
+    before = np.array(trained.shares)
+    after = binned(known, trained.cuts) if len(known) else before
+    psi = test.psi(
+        _of_all_rows(before, was_missing, trained.unseen_share), _of_all_rows(after, missing, unseen)
+    )
+    of_known = replace(
+        test,
+        n_before=max(test.n_before * (1 - trained.missing_share - trained.unseen_share), 1),
+        n_after=test.n_after * len(known) / len(kept),
+    )
+    drifted = (
+        (psi >= _LEAST_PSI and of_known.shapes_differ(before, after))
+        or test.has_grown(was_missing, missing)
+        or test.has_grown(1 - was_missing, 1 - missing)
+        or test.has_grown(trained.unseen_share, unseen)
+    )
+    return FeatureDrift(name, psi, missing, unseen, drifted)
+
+
+def _of_all_rows(shares: Floats, missing: float, unseen: float) -> Floats:
+    return np.append(shares * (1 - missing - unseen), [missing, unseen])
+
+
+def _divergence(share: Floats, other: Floats) -> Floats:
+    """Kullback-Leibler, between two coins."""
+    share, other = np.clip([share, other], 1e-15, 1 - 1e-15)
+    return np.asarray(share * np.log(share / other) + (1 - share) * np.log((1 - share) / (1 - other)))

@@ -1,0 +1,136 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import polylogit
+from polylogit.formats.document import to_document
+
+
+def customers(rng, n_rows):
+    """Numbers that are smooth, skewed, tied and sparse; categories that are short, long-tailed and gappy."""
+    frame = pd.DataFrame(
+        {
+            "age": rng.normal(45, 12, n_rows).round(),
+            "income": np.where(rng.random(n_rows) < 0.15, np.nan, rng.lognormal(10, 0.8, n_rows)),
+            "calls": rng.poisson(1.0, n_rows),
+            "refund": rng.exponential(100, n_rows) * (rng.random(n_rows) < 0.1),
+            "plan": rng.choice(["basic", "plus", "pro"], n_rows, p=[0.6, 0.3, 0.1]),
+            "town": [f"town {rank}" for rank in rng.zipf(1.6, n_rows)],
+            "channel": rng.choice(["web", "shop", ""], n_rows, p=[0.6, 0.35, 0.05]),
+        }
+    )
+    score = (frame["age"] - 45) / 12 + frame["calls"] * (frame["plan"] == "basic") - 1
+    return frame, (score + rng.logistic(size=n_rows)).to_numpy()
+
+
+def trained(rng, n_rows=2000, cuts=(0,), **options):
+    frame, score = customers(rng, n_rows)
+    return polylogit.fit(frame, np.digitize(score, cuts), **{"degree": 2, "C": 1} | options)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return trained(np.random.default_rng(0))
+
+
+def flagged(found):
+    return [each.feature for each in found.features if each.drifted]
+
+
+@pytest.mark.parametrize(
+    ("n_training", "options"),
+    [
+        (60, {}),
+        (300, {"degree": 4, "C": 100}),
+        (2000, {"cuts": (-1, 0, 1)}),
+        (2000, {"degree": 1, "penalty": "none", "C": "auto", "exclude": ["town"]}),
+        (30_000, {"cuts": (6,)}),
+    ],
+    ids=["few rows", "overfitted", "four classes", "complete rows only", "a rare class"],
+)
+def test_unchanged_rows_are_flagged_in_under_one_batch_in_twenty(n_training, options):
+    rng = np.random.default_rng(1)
+    models = [trained(rng, n_training, **options) for _ in range(1 if n_training > 10_000 else 5)]
+    for n_rows in (1, 10, 100, 2000):
+        alarms = [models[batch % len(models)].drift(customers(rng, n_rows)[0]).drifted for batch in range(50)]
+        assert np.mean(alarms) < 0.05, n_rows
+
+
+def test_the_training_rows_have_not_drifted_at_all(model):
+    found = model.drift(customers(np.random.default_rng(0), 2000)[0])
+    assert [each.psi for each in (*found.features, found.scores)] == pytest.approx([0] * 8, abs=1e-12)
+
+
+@pytest.mark.parametrize("n_rows", [50, 5000])
+@pytest.mark.parametrize(
+    ("column", "change"),
+    [
+        ("income", lambda cells: cells / 12),
+        ("age", lambda cells: cells * 12),
+        ("refund", lambda cells: cells * 100),
+        ("age", lambda cells: cells * np.nan),
+        ("income", lambda cells: cells.fillna(0).mask(cells.isna() | (cells.index % 2 == 0), 0)),
+        ("town", lambda cells: None),
+        ("plan", lambda cells: cells.replace("plus", "Plus 2.0")),
+        ("channel", lambda cells: "web"),
+    ],
+)
+def test_a_changed_column_comes_first_and_alone(model, column, change, n_rows):
+    frame = customers(np.random.default_rng(2), n_rows)[0]
+    found = model.drift(frame.assign(**{column: change(frame[column])}))
+    assert flagged(found) == [column] == [found.features[0].feature]
+
+
+def test_a_rare_new_level_or_blank_is_found_in_a_large_batch(model):
+    frame = customers(np.random.default_rng(3), 5000)[0]
+    frame.loc[:99, "plan"] = "family"
+    frame.loc[:149, "age"] = None
+    found = {each.feature: each for each in model.drift(frame).features if each.drifted}
+    assert found.keys() == {"plan", "age"}
+    assert (found["plan"].unseen_share, found["plan"].missing_share) == (0.02, 0)
+    assert (found["age"].unseen_share, found["age"].missing_share) == (0, 0.03)
+
+
+def test_a_blank_feed_is_found_where_training_left_out_incomplete_rows():
+    rng = np.random.default_rng(4)
+    model = trained(rng, degree=1, penalty="none", C="auto", exclude=["town"])
+    assert model.n_incomplete
+    assert flagged(model.drift(customers(rng, 200)[0].assign(income=np.nan))) == ["income"]
+
+
+def test_psi_is_that_of_the_textbook(model):
+    before = customers(np.random.default_rng(0), 2000)[0]["plan"].value_counts(normalize=True)
+    frame = customers(np.random.default_rng(5), 1000)[0].assign(plan=["basic", "plus", "pro", "pro"] * 250)
+    after = frame["plan"].value_counts(normalize=True)
+    assert model.drift(frame).features[0].psi == pytest.approx(
+        ((after - before) * np.log(after / before)).sum()
+    )
+
+
+def test_scores_drift_when_only_the_relation_between_columns_does():
+    rng = np.random.default_rng(6)
+    a, b = rng.normal(size=(2, 3000))
+    model = polylogit.fit(np.c_[a, b], a - b + rng.logistic(size=3000) > 0, degree=1, C=1)
+    found = model.drift(np.c_[a, a][:500])
+    assert found.scores.drifted and not flagged(found)
+
+
+def test_a_customers_many_rows_count_as_one():
+    rng = np.random.default_rng(7)
+
+    def panel(n_customers):
+        frame, score = customers(rng, n_customers)
+        frame = frame.assign(customer_id=[f"C{index}" for index in range(n_customers)], y=score > 0)
+        return frame.loc[frame.index.repeat(12)].assign(calls=rng.poisson(1.0, 12 * n_customers))
+
+    model = polylogit.fit(panel(200), target="y", degree=1, C=1, group="customer_id")
+    batches = [panel(40) for _ in range(30)]
+    assert not any(model.drift(batch).drifted for batch in batches)
+    assert not any(model.drift(batch.drop(columns="customer_id")).drifted for batch in batches)
+    assert flagged(model.drift(batches[0].assign(age=20))) == ["age"]
+
+
+def test_the_profile_holds_no_training_value(model):
+    frame = customers(np.random.default_rng(0), 2000)[0]
+    assert "town" not in str(to_document(model.profile))
+    assert not set(model.profile.features[1].cuts) & set(frame["income"])
