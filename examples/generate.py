@@ -52,8 +52,51 @@ def customers(random, n=1000):
     }
 
 
+def cohort(random, n=2000):
+    """A study in which risk curves upward with age, and the gap between the sexes closes with it."""
+    age = random.randint(35, 86, n)
+    bmi = random.normal(27, 4, n).round(1)
+    smoking = random.choice(["current", "former", "never"], n, p=[0.25, 0.3, 0.45])
+    sex = random.choice(["female", "male"], n)
+    log_odds = (
+        -2.4
+        + 0.035 * (age - 55)
+        + 0.0018 * (age - 55) ** 2
+        + 0.07 * (bmi - 27)
+        + (sex == "male") * (0.5 - 0.025 * (age - 55))
+        + 0.9 * (smoking == "current")
+        + 0.3 * (smoking == "former")
+    )
+    disease = (random.logistic(size=n) < log_odds).astype(int)
+    return {"age": age, "sex": sex, "smoking": smoking, "bmi": bmi, "disease": disease}
+
+
+def loans(random, n=3000):
+    """Defaults that rise with missed payments and card use, and fall with a skewed income."""
+    income = random.lognormal(10.6, 0.9, n).round(-2)
+    missed = random.negative_binomial(1, 0.55, n)
+    use = random.beta(1.3, 2, n).round(2)
+    age = random.randint(19, 76, n)
+    home = random.choice(["mortgage", "own", "rent"], n, p=[0.4, 0.15, 0.45])
+    log_odds = (
+        -3.0
+        + np.sqrt(missed) * (0.9 + 0.4 * (home == "rent"))
+        - 1.1 * np.tanh(np.log(income) - 10.2)
+        + 6 * np.maximum(use - 0.55, 0)
+        + 0.9 * (age < 26)
+    )
+    return {
+        "income": np.where(random.random(n) < 0.05, "", income.astype(int).astype(str)),
+        "missed_payments": missed,
+        "card_use": use,
+        "age": age,
+        "home": home,
+        "defaulted": np.where(random.logistic(size=n) < log_odds, "yes", "no"),
+    }
+
+
 if __name__ == "__main__":
-    for make in (circle, spirals, customers):
+    for make in (circle, spirals, customers, cohort, loans):
         columns = make(np.random.RandomState(0))  # unlike Generator's, this stream is fixed across versions
         with Path(__file__).with_name(f"{make.__name__}.csv").open("w", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])

@@ -1,8 +1,11 @@
 """How a model's scores depend on each column, as training found it. A model stores this instead of rows."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from polylogit.arrays import Floats
+
+Part: TypeAlias = Literal["trend", "month", "weekday", "hour"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -11,6 +14,7 @@ class Curve:
 
     `share` has the shape (points,), and `effect` and `std_error` (points, scores). A point beyond those of
     `x` is that of a missing number. `log_from` is the size from which a skewed column's axis is logarithmic.
+    A date with cycles has a further curve for each `part`: its trend, and each cycle, whose `x` are slots.
     """
 
     feature: str
@@ -20,6 +24,7 @@ class Curve:
     share: Floats | None
     effect: Floats
     std_error: Floats | None
+    part: Part | None = None
 
     def __post_init__(self) -> None:
         n_points = len(self.effect)

@@ -248,3 +248,20 @@ def test_help_and_a_remote_prediction_load_no_heavy_library(keyed, monkeypatch):
     for arguments in (["--help"], ["predict", "churn", CUSTOMERS, "--proba", "--url", keyed.url]):
         loaded = {line.split("|")[-1].strip() for line in run(*arguments).stderr.splitlines()}
         assert loaded & {"typer", "numpy", "rich", "fastapi", "duckdb"} == {"typer"}
+
+
+def test_coefficients_effects_and_reasons_show_what_the_routes_give(keyed, where, tmp_path):
+    for command in ("coefficients", "effects"):
+        expected = keyed.client.get(f"/models/churn/{command}").json()
+        assert json.loads(run(command, "churn", "--json", *where).stdout) == expected
+    assert "contract=monthly" in run("coefficients", "churn", *where).stdout
+    assert expected["effects"][0]["feature"] in run("effects", "churn", *where).stdout.splitlines()[3]
+    assert "two years" in run("effects", "churn", "--feature", "contract", *where).stdout
+    run("effects", "churn", "-o", tmp_path / "effects.svg", *where)
+    assert "tenure_months" in (tmp_path / "effects.svg").read_text()
+
+    reasons = over_http(keyed, "/explain?top=2")["reasons"]
+    assert reasons[0][0]["feature"] in run("explain", "churn", CUSTOMERS, *where).stdout.splitlines()[3]
+    run("explain", "churn", CUSTOMERS, "--top", "2", "-o", tmp_path / "reasons.csv", *where)
+    written = pd.read_csv(tmp_path / "reasons.csv", keep_default_na=False)
+    assert written.reason_2.tolist() == [row[1]["feature"] if row[1:] else "" for row in reasons]

@@ -27,8 +27,8 @@ def given_references(
         if (level := levels.place(value)) is None:
             raise InvalidInput(
                 "unknown_level",
-                f"{quote(value)} in reference is not a level of {quote(category.name)}; the nearest is "
-                f"{quote(levels.nearest(value))}.",
+                f"In the option reference, {quote(value)} is not a level of {quote(category.name)}; the "
+                f"nearest is {quote(levels.nearest(value))}.",
             )
         references[place] = level
     return references

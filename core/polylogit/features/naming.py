@@ -55,7 +55,7 @@ def find_features(
         remedy = (
             f"the nearest valid name is {quote(NameIndex(valid).nearest(name))}" if valid else "leave it out"
         )
-        raise InvalidInput("unknown_feature", f"{quote(name)} in {option} {cause}; {remedy}.")
+        raise InvalidInput("unknown_feature", f"In the option {option}, {quote(name)} {cause}; {remedy}.")
     if len(set(places)) < len(places):
         twice = next(place for place in places if places.count(place) > 1)
         raise InvalidInput("invalid_option", f"{option} names {quote(features[twice].name)} twice; keep one.")

@@ -22,9 +22,9 @@ class Factor:
 
 
 def columns_in(terms: Sequence[str], columns: Sequence[str]) -> list[int]:
-    """Their places, in the order in which the terms first name them."""
+    """Their places, in order."""
     names = NameIndex(columns)
-    return list(dict.fromkeys(factor.place for term in terms for factor in factors_of(term, names)))
+    return sorted({factor.place for term in terms for factor in factors_of(term, names)})
 
 
 def factors_of(term: str, columns: NameIndex) -> list[Factor]:

@@ -35,9 +35,13 @@ class Explanation:
 
 
 def explain(model: FittedModel, reading: Reading) -> Explanation:
-    base = model.theta[:, 0] + model.weights[:, 1:] @ (model.term_mean - model.term_offset)
     names = tuple(feature.name for feature in model.features)
-    return Explanation(model.scored_classes, names, base, contributions(model, reading.values))
+    return Explanation(model.scored_classes, names, mean_scores(model), contributions(model, reading.values))
+
+
+def mean_scores(model: FittedModel) -> Floats:
+    """Over the training rows."""
+    return np.asarray(model.theta[:, 0] + model.weights[:, 1:] @ (model.term_mean - model.term_offset))
 
 
 def importance(model: FittedModel, batch: Batch) -> tuple[Importance, ...]:

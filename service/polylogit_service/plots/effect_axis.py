@@ -11,6 +11,7 @@ from polylogit.results.effects.reading import Effect
 from polylogit_service.plots.text import Lettering
 
 _TAIL = 0.005  # of the rows, left out at each end, where a few outliers would set both axes
+_STRIDES = {"M": (1, 2, 3, 6, 12), "h": (1, 2, 3, 6, 12, 24)}
 _DATE_FORMS = {"Y": "%Y", "M": "%b\n%Y", "D": "%d %b\n%Y", "h": "%H:%M\n%d %b", "m": "%H:%M", "s": "%H:%M:%S"}
 
 
@@ -96,10 +97,12 @@ def _date_ticks(low: float, high: float, most: int) -> tuple[Floats, list[str]]:
     """In seconds since 1970, at the starts of the longest unit of time that has a few in the range."""
     for unit in _DATE_FORMS:
         first, last = np.array([low - 1, high], "int64").astype("datetime64[s]").astype(f"datetime64[{unit}]")
-        starts = np.arange(first + 1, last + 1).astype("datetime64[s]")
-        if len(starts) >= 3:
+        starts = np.arange(first + 1, last + 1)
+        if len(starts) >= 2 + (unit != "Y"):
             break
-    starts = starts[:: -(-len(starts) // most)]
+    least = len(starts) / most
+    stride = next((each for each in _STRIDES.get(unit, (1, 2, 5, 10, 20, 30, 50)) if each >= least), 100)
+    starts = starts[starts.astype(int) % stride == 0].astype("datetime64[s]")
     return starts.astype(np.float64), [format(start, _DATE_FORMS[unit]) for start in starts.tolist()]
 
 

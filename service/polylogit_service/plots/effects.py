@@ -19,7 +19,7 @@ from polylogit_service.plots.effect_panel import STRIP, draw_effect
 from polylogit_service.plots.palette import MUTED, colour, marker
 from polylogit_service.plots.text import Lettering
 
-MOST_PANELS = 9
+_MOST_PANELS = 9
 
 _KEY = "Bands and whiskers are 95%; grey bars show the training rows."
 _WITHOUT_BANDS = (
@@ -40,7 +40,8 @@ def render_effects(found: Effects, target: str | None, format: PictureFormat) ->
 
 
 def _compose(found: Effects, target: str | None, figure: Figure, lettering: Lettering) -> None:
-    effects = found.effects[:MOST_PANELS]
+    effects = [part for effect in found.effects for part in effect.parts or [effect]]
+    is_cut, effects = len(effects) > _MOST_PANELS, effects[:_MOST_PANELS]
     n_columns = 2 if len(effects) == 4 else min(len(effects), 3)
     width, height = _PANELS[n_columns]
     x_axes = [effect_axis(effect, lettering, int(width / _LETTER)) for effect in effects]
@@ -61,7 +62,7 @@ def _compose(found: Effects, target: str | None, figure: Figure, lettering: Lett
         _scale(axes, low, high, "log odds" if len(names) == 1 else "score", is_first=column == 0)
         if len(names) == 1 and (column == n_columns - 1 or index == len(effects) - 1):
             _add_odds(axes, low, high)
-    _caption(figure, found, names, target and lettering.name(target, 40), size[0])
+    _caption(figure, found, names, target and lettering.name(target, 40), is_cut)
 
 
 def _depth(axis: EffectAxis, width: float) -> float:
@@ -113,7 +114,8 @@ def _add_odds(axes: Axes, low: float, high: float) -> None:
     twin.tick_params(labelsize=8, length=2.5, color="#aab2bd")
 
 
-def _caption(figure: Figure, found: Effects, names: Sequence[str], target: str | None, width: float) -> None:
+def _caption(figure: Figure, found: Effects, names: Sequence[str], target: str | None, is_cut: bool) -> None:
+    width = figure.get_figwidth()
     if len(names) > 1:
         handles = [Line2D([], [], color=colour(i), marker=marker(i), markersize=5) for i in range(len(names))]
         n_columns = max(int(width / _LETTER) // (max(map(len, names)) + 9), 1)
@@ -125,7 +127,7 @@ def _caption(figure: Figure, found: Effects, names: Sequence[str], target: str |
     text = f"Effects on {outcome}, against the training average. " + (
         _WITHOUT_BANDS if found.warnings else _KEY
     )
-    if len(found.effects) > MOST_PANELS:
-        text += f" The {MOST_PANELS} most important of {len(found.effects):,} columns."
+    if is_cut:
+        text += f" Of {len(found.effects):,} columns, the most important."
     lines = textwrap.fill(text, int(width / 0.056))
     figure.text(0, 0, lines, color=MUTED, size=7.5, verticalalignment="top", linespacing=1.5)

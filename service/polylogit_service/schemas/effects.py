@@ -42,11 +42,15 @@ class FeatureEffect(ReplySchema):
     high: list[list[float]] | None
     missing: EffectOfMissing | None
     """For a number or date that training found missing."""
+    parts: "list[FeatureEffect]"
+    """Of a date with cycles: its trend, and its month, weekday or hour, each on its own."""
 
 
 class Effects(ReplySchema):
     classes: list[Label]
     """With two classes, only the positive one; its score is the log odds."""
+    base: list[float]
+    """Each class's mean score on the training rows, which effects are measured from."""
     effects: list[FeatureEffect]
     """The most important first."""
     interactions: list[Interaction]

@@ -23,16 +23,14 @@ class Factoring:
     term_mean: Floats
 
     @cached_property
-    def parts(self) -> list[dict[int, Product]]:
+    def by_feature(self) -> list[dict[int, Product]]:
         """For each term, its inputs by feature."""
         features = [each.feature for each in self.basis.inputs]
-        parts: list[dict[int, Product]] = []
-        for term in self.basis.terms.factors:
-            by_feature: dict[int, Product] = {}
-            parts.append(by_feature)
+        found: list[dict[int, Product]] = [{} for _ in range(self.basis.n_terms)]
+        for inputs, term in zip(found, self.basis.terms.factors, strict=True):
             for index in term:
-                by_feature[features[index]] = (*by_feature.get(features[index], ()), index)
-        return parts
+                inputs[features[index]] = (*inputs.get(features[index], ()), index)
+        return found
 
     def without(self, term: int, inputs: Product) -> Product:
         return tuple([index for index in self.basis.terms.factors[term] if index not in inputs])

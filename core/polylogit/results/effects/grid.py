@@ -1,6 +1,6 @@
 """The values at which a column's effect is given, and how the training rows are spread over them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,21 +10,26 @@ from polylogit.basis.basis import Basis
 from polylogit.features.category import CategoryFeature
 from polylogit.features.numeric import NumericFeature
 from polylogit.table.values import Batch, Values
+from polylogit.transforms.calendar import InCycle
 
 _MOST_LEVELS = 250
 _MOST_POINTS, _FEWEST_POINTS = 50, 8
 _POINTS_IN_ALL = 20_000  # over all columns and classes, which keeps a wide model's file small
 _TAIL = 0.005
-_SKEWED_BELOW = 0.1  # a median this near an end of the range would leave half the rows in a sliver
+_SKEWED_BELOW = 0.09  # of the range: half the rows would be squeezed into a sliver of a linear axis
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """`x` holds level codes, or rising numbers and then NaN if any were missing."""
+    """`x` holds level codes, or rising numbers and then NaN if any were missing.
+
+    For a cycle it holds one date in each of the `slots`.
+    """
 
     x: Floats
     share: Floats | None
     log_from: float | None = None
+    slots: Floats | None = None
 
 
 def grids(basis: Basis, batch: Batch | None, n_scores: int) -> list[Grid]:
@@ -42,11 +47,21 @@ def grids(basis: Basis, batch: Batch | None, n_scores: int) -> list[Grid]:
     ]
 
 
-def side_by_side(basis: Basis, columns: Sequence[Floats]) -> Values:
-    """Rows in which each feature takes the values of its column, and then 0 to the length of the longest."""
-    padded = np.zeros((len(columns), max(map(len, columns))))
-    for row, column in zip(padded, columns, strict=True):
-        row[: len(column)] = column
+def cycle_grid(cycle: type[InCycle], days: Floats, weights: Floats) -> Grid:
+    is_present = ~np.isnan(days)
+    slots, firsts, members = np.unique(
+        cycle.slot_of(days[is_present]), return_index=True, return_inverse=True
+    )
+    return Grid(
+        days[is_present][firsts], np.bincount(members, weights[is_present]) / weights.sum(), slots=slots
+    )
+
+
+def side_by_side(basis: Basis, columns: Mapping[int, Floats]) -> Values:
+    """Rows in which some features take these values, and are otherwise 0."""
+    padded = np.zeros((len(basis.features), max(map(len, columns.values()))))
+    for index, column in columns.items():
+        padded[index, : len(column)] = column
     is_number = np.array([isinstance(feature, NumericFeature) for feature in basis.features])
     return Values(padded[is_number], padded[~is_number].astype(np.int32), complete=False)
 
@@ -82,8 +97,8 @@ def _quantiles(ordered: Floats, levels: Floats | list[float]) -> Floats:
 
 def _log_from(ordered: Floats) -> float | None:
     """For a skewed column, a size that nine in ten of its values reach, apart from zeros."""
-    low, median, high = _quantiles(ordered, [_TAIL, 0.5, 1 - _TAIL]).tolist()
-    if min(median - low, high - median) >= _SKEWED_BELOW * (high - low):
+    low, first, median, third, high = _quantiles(ordered, [_TAIL, 0.25, 0.5, 0.75, 1 - _TAIL]).tolist()
+    if min(median - low, high - median, third - first) >= _SKEWED_BELOW * (high - low):
         return None
     sizes = np.abs(ordered[ordered != 0])
     small = float(np.partition(sizes, len(sizes) // 10)[len(sizes) // 10])

@@ -23,7 +23,7 @@ def strongest_pairs(factoring: Factoring, weights: Floats, sample: Sample) -> tu
     """
     entries = [
         (term, (first, second), parts[first], parts[second])
-        for term, parts in enumerate(factoring.parts)
+        for term, parts in enumerate(factoring.by_feature)
         if len(parts) > 1
         for first, second in combinations(sorted(parts), 2)
     ]

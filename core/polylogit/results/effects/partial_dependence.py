@@ -4,21 +4,27 @@ A term is own(x) · rest, where rest holds the other columns. Centred on the tra
 times (own(x) - mean own) · mean rest. So a curve is linear in the weights, and its band is a quadratic form.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from polylogit.arrays import Floats, Ints
-from polylogit.dependence import Curve, Dependence
+from polylogit.dependence import Curve, Dependence, Part
 from polylogit.features.category import CategoryFeature
 from polylogit.fitted import FittedModel
 from polylogit.preparation.sample import Sample
 from polylogit.report import Importance
 from polylogit.results.effects.factoring import Factoring, Product
-from polylogit.results.effects.grid import Grid, grids, side_by_side
+from polylogit.results.effects.grid import Grid, cycle_grid, grids, side_by_side
 from polylogit.results.effects.interactions import strongest_pairs
 from polylogit.results.explanation import importance
+from polylogit.table.values import Batch
+from polylogit.transforms.calendar import CYCLES, InCycle
+from polylogit.transforms.transform import Transform
 
 # From some terms' indexes and contrasts of their unscaled weights, of shape (contrasts, those terms), to the
 # contrasts' posterior variances, of shape (scores, contrasts).
@@ -29,19 +35,20 @@ _FEWEST_ROWS = 1_000
 
 
 def partial_dependence(model: FittedModel, sample: Sample, variances: Variances) -> Dependence:
-    factoring, n_scores = Factoring(model.basis, model.term_mean), len(model.theta)
+    basis, factoring = model.basis, Factoring(model.basis, model.term_mean)
 
-    def thinned(width: int) -> Sample:
-        return sample.thinned(max(_CELLS // width, _FEWEST_ROWS))
+    def rows(width: int) -> Batch:
+        return sample.thinned(max(_CELLS // width, _FEWEST_ROWS)).batch
 
     def means(products: Sequence[Product]) -> Floats:
-        batch = thinned(len(products)).batch
+        batch = rows(len(products))
         return factoring.means(products, batch.values, batch.weights)
 
-    ranked = model.report.importance if model.report else importance(model, thinned(model.theta.size).batch)
-    points = grids(model.basis, thinned(len(model.features)).batch, n_scores)
-    curves = _curves(model, points, _contrasts(factoring, points, means, means), variances, ranked)
-    return Dependence(curves, strongest_pairs(factoring, model.weights[:, 1:], sample))
+    ranked = model.report.importance if model.report else importance(model, rows(model.theta.size))
+    tracer, batch = _Tracer(model, factoring, means, means, variances, ranked), rows(len(model.features))
+    points = dict(enumerate(grids(basis, batch, len(model.theta))))
+    curves = tracer.curves(points) + _date_parts(tracer, points, batch)
+    return Dependence(tuple(curves), strongest_pairs(factoring, model.weights[:, 1:], sample))
 
 
 def at_typical_values(model: FittedModel) -> Dependence:
@@ -52,63 +59,85 @@ def at_typical_values(model: FittedModel) -> Dependence:
         np.argmax(each.shares) if isinstance(each, CategoryFeature) else next(medians)
         for each in basis.features
     ]
-    row = side_by_side(basis, list(np.array(typical, np.float64)[:, None]))
-    points = grids(basis, None, len(model.theta))
-
-    def means(products: Sequence[Product]) -> Floats:
-        return factoring.means(products, row, np.ones(1))
+    row = side_by_side(basis, dict(enumerate(np.array(typical, np.float64)[:, None])))
+    inputs = basis.encode(row)[:, 0].tolist()
 
     def typical_values(products: Sequence[Product]) -> Floats:
-        values, places = factoring.values([each for each in products if each], row)
-        found = np.ones(len(products))
-        found[list(map(bool, products))] = values[places, 0]
-        return found
+        return np.array([math.prod(inputs[index] for index in product) for product in products])
 
-    contrasts = _contrasts(factoring, points, means, typical_values)
-    return Dependence(
-        _curves(model, points, contrasts, None, model.report.importance if model.report else ()), ()
+    means = partial(factoring.means, values=row, weights=np.ones(1))
+    tracer = _Tracer(
+        model, factoring, means, typical_values, None, model.report.importance if model.report else ()
     )
+    return Dependence(tuple(tracer.curves(dict(enumerate(grids(basis, None, len(model.theta)))))), ())
 
 
-def _contrasts(
-    factoring: Factoring,
-    points: Sequence[Grid],
-    centres: Callable[[Sequence[Product]], Floats],
-    others: Callable[[Sequence[Product]], Floats],
-) -> Iterator[tuple[Ints, Floats]]:
-    """For each feature, its terms and what each adds for a unit of weight, of shape (points, those terms)."""
-    entries = [
-        (feature, term, own) for term, parts in enumerate(factoring.parts) for feature, own in parts.items()
-    ]
-    entries.sort()
-    owns = [own for _, _, own in entries]
-    values, places = factoring.values(owns, side_by_side(factoring.basis, [grid.x for grid in points]))
-    offsets, factors = centres(owns), others([factoring.without(term, own) for _, term, own in entries])
-    features, terms = np.array([entry[:2] for entry in entries], int).reshape(-1, 2).T
-    ends = features.searchsorted(np.arange(len(points) + 1)).tolist()
-    for grid, of_feature in zip(points, map(slice, ends, ends[1:]), strict=True):
-        own_values = values[places[of_feature], : len(grid.x)].T
-        yield terms[of_feature], (own_values - offsets[of_feature]) * factors[of_feature]
+@dataclass(frozen=True, eq=False)
+class _Tracer:
+    """`centres` gives the means of terms' own parts, and `others` what stands in for the rest of each."""
 
+    model: FittedModel
+    factoring: Factoring
+    centres: Callable[[Sequence[Product]], Floats]
+    others: Callable[[Sequence[Product]], Floats]
+    variances: Variances | None
+    ranked: Sequence[Importance]
 
-def _curves(
-    model: FittedModel,
-    points: Sequence[Grid],
-    contrasts: Iterator[tuple[Ints, Floats]],
-    variances: Variances | None,
-    ranked: Sequence[Importance],
-) -> tuple[Curve, ...]:
-    importances = {each.name: each.importance for each in ranked}
-    curves = [
-        Curve(
-            feature.name,
-            importances.get(feature.name),
-            grid.x[~np.isnan(grid.x)],
-            grid.log_from,
-            grid.share,
-            contrast @ model.weights[:, 1 + terms].T,
-            variances and np.sqrt(np.nan_to_num(variances(terms, contrast).T).clip(0)),
+    def curves(self, points: Mapping[int, Grid], part: Part | None = None) -> list[Curve]:
+        """Of the features that have `points`, the most important first."""
+        model, importances = self.model, {each.name: each.importance for each in self.ranked}
+        curves = [
+            Curve(
+                (name := model.features[index].name),
+                importances.get(name),
+                grid.x[~np.isnan(grid.x)] if grid.slots is None else grid.slots,
+                grid.log_from,
+                grid.share,
+                contrasts @ model.weights[:, 1 + terms].T,
+                self.variances and np.sqrt(np.nan_to_num(self.variances(terms, contrasts).T).clip(0)),
+                part,
+            )
+            for (index, grid), (terms, contrasts) in zip(
+                points.items(), self._contrasts(points, part), strict=True
+            )
+        ]
+        return sorted(curves, key=lambda curve: -(curve.importance or 0))
+
+    def _contrasts(self, points: Mapping[int, Grid], part: Part | None) -> Iterator[tuple[Ints, Floats]]:
+        """For each feature, its terms and what each adds for a unit of weight, of shape (points, terms)."""
+        factoring, basis = self.factoring, self.model.basis
+        entries = sorted(
+            (feature, term, own)
+            for term, by_feature in enumerate(factoring.by_feature)
+            for feature, inputs in by_feature.items()
+            if feature in points
+            and (own := tuple(i for i in inputs if _part_of(basis.inputs[i]) == part) if part else inputs)
         )
-        for feature, grid, (terms, contrast) in zip(model.features, points, contrasts, strict=True)
-    ]
-    return tuple(sorted(curves, key=lambda curve: -(curve.importance or 0)))
+        owns = [own for _, _, own in entries]
+        values, places = factoring.values(
+            owns, side_by_side(basis, {i: grid.x for i, grid in points.items()})
+        )
+        offsets = self.centres(owns)
+        factors = self.others([factoring.without(term, own) for _, term, own in entries])
+        features, terms = np.array([entry[:2] for entry in entries], int).reshape(-1, 2).T
+        starts = features.searchsorted([*points, len(basis.features)]).tolist()
+        for grid, run in zip(points.values(), map(slice, starts, starts[1:]), strict=True):
+            yield terms[run], (values[places[run], : len(grid.x)].T - offsets[run]) * factors[run]
+
+
+def _date_parts(tracer: _Tracer, points: Mapping[int, Grid], batch: Batch) -> list[Curve]:
+    """A few dozen dates cannot show a weekly rhythm, so the trend and each cycle also get their own curve."""
+    basis = tracer.model.basis
+    by_part: dict[Part, dict[int, Grid]] = {}
+    for index, cycle in sorted(
+        {(each.feature, each.cycle) for each in basis.inputs if isinstance(each, InCycle)}
+    ):
+        grid = cycle_grid(CYCLES[cycle], batch.values.numbers[basis.rows.places[index]], batch.weights)
+        if len(grid.x):
+            by_part.setdefault("trend", {})[index] = points[index]
+            by_part.setdefault(cycle, {})[index] = grid
+    return [curve for part, its_points in by_part.items() for curve in tracer.curves(its_points, part)]
+
+
+def _part_of(transform: Transform) -> Part:
+    return transform.cycle if isinstance(transform, InCycle) else "trend"

@@ -1,7 +1,7 @@
 """A model's effects as people read them: in the data's own values, with 95% bands."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from polylogit.arrays import Floats
@@ -11,7 +11,9 @@ from polylogit.features.feature import Feature
 from polylogit.features.naming import find_features
 from polylogit.fitted import FittedModel
 from polylogit.results.effects.partial_dependence import at_typical_values
+from polylogit.results.explanation import mean_scores
 from polylogit.table.cells import Cell
+from polylogit.transforms.calendar import CYCLES
 
 _NORMAL_975 = 1.959963984540054
 _TYPICAL_VALUES = Notice(
@@ -35,7 +37,8 @@ class MissingEffect:
 class Effect:
     """`effect[i, k]` is what the value `x[i]` adds to the score of class k, and `share[i]` its share of rows.
 
-    A skewed column is best drawn on an axis that is logarithmic for sizes from `log_from` up.
+    A skewed column is best drawn on an axis that is logarithmic for sizes from `log_from` up. The
+    `parts` of a date with cycles are its trend and each cycle.
     """
 
     feature: str
@@ -49,13 +52,15 @@ class Effect:
     low: Floats | None
     high: Floats | None
     missing: MissingEffect | None
+    parts: "tuple[Effect, ...]" = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """`classes` are those that have a score: of two, the positive one. The most important come first."""
+    """`classes` are those that have a score: of two, the positive one. `base` is each mean score."""
 
     classes: tuple[Cell, ...]
+    base: Floats
     effects: tuple[Effect, ...]
     interactions: tuple[Interaction, ...]
     warnings: tuple[Notice, ...]
@@ -66,10 +71,17 @@ def effects(model: FittedModel, names: Sequence[str] | None = None) -> Effects:
     dependence, features = model.dependence or at_typical_values(model), model.features
     by_name = {feature.name: feature for feature in features}
     wanted = {features[place].name for place in find_features(features, names or (), "feature")} or by_name
+    parts: dict[str, list[Effect]] = {}
+    for curve in dependence.curves:
+        if curve.part:
+            parts.setdefault(curve.feature, []).append(_effect(curve, by_name[curve.feature]))
     return Effects(
         model.scored_classes,
+        mean_scores(model),
         tuple(
-            _effect(curve, by_name[curve.feature]) for curve in dependence.curves if curve.feature in wanted
+            replace(_effect(curve, by_name[curve.feature]), parts=tuple(parts.get(curve.feature, ())))
+            for curve in dependence.curves
+            if curve.feature in wanted and not curve.part
         ),
         tuple(pair for pair in dependence.interactions if any(name in wanted for name in pair.features)),
         () if model.dependence else (_TYPICAL_VALUES,),
@@ -88,12 +100,18 @@ def _effect(curve: Curve, feature: Feature) -> Effect:
     missing = None
     if len(curve.effect) > n_points:
         missing = MissingEffect(None if share is None else float(share[-1]), *bounds(-1))
-    x = curve.x.tolist()
+    name, kind, x = feature.name, feature.type, curve.x.tolist()
+    if curve.part:
+        name = f"{curve.part}({name})"
+    if curve.part and curve.part != "trend":
+        kind, x = "category", [CYCLES[curve.part].slots[int(slot)] for slot in x]
+    elif kind != "number":
+        x = list(map(feature.spell, x))
     return Effect(
-        feature.name,
-        feature.type,
-        curve.importance,
-        x if feature.type == "number" else list(map(feature.spell, x)),
+        name,
+        kind,
+        None if curve.part else curve.importance,
+        x,
         "log" if curve.log_from else "linear",
         curve.log_from,
         None if share is None else share[:n_points],
