@@ -38,7 +38,9 @@ def test_the_route_the_client_and_the_model_agree(server, loans):
     assert [each["feature"] for each in reply["effects"]] == [each["name"] for each in loans["importance"]]
     for found, expected in zip(reply["effects"], local.effects, strict=True):
         assert found["x"] == expected.x
-        assert np.array([found["low"], found["high"]]) == pytest.approx(np.array([expected.low, expected.high]))
+        assert np.array([found["low"], found["high"]]) == pytest.approx(
+            np.array([expected.low, expected.high])
+        )
     with Client(server.url) as client:
         assert client.effects(loans["model_id"]).model_dump(mode="json") == reply
         assert Image.open(BytesIO(client.plot_effects(loans["model_id"], "age"))).format == "PNG"
@@ -56,7 +58,9 @@ def test_feature_chooses_columns_and_their_pairs(client, loans):
 def test_a_skewed_column_has_a_log_axis_within_its_range(client, loans):
     response = effects(client, loans, feature="income", format="svg")
     assert response.headers["Content-Type"] == "image/svg+xml"
-    assert {"income (log scale)", "10,000", "100,000", "missing", "Odds ratio"} <= set(texts(response.content))
+    assert {"income (log scale)", "10,000", "100,000", "missing", "Odds ratio"} <= set(
+        texts(response.content)
+    )
 
 
 @pytest.mark.parametrize("n_classes", [2, 12])
@@ -64,7 +68,9 @@ def test_a_picture_keeps_any_name_as_text(n_classes):
     random = np.random.default_rng(0)
     names = ["<script>&", r"$\frac{", "年齢", "tiny", "vast", "spike", "two"]
     rows = pd.DataFrame(random.normal(size=(400, 7)) * [1, 1, 1, 1e-90, 1e90, 1, 1], columns=names)
-    rows = rows.assign(spike=np.where(rows.index < 398, 0, rows.spike), two=rows.index % 2, level=["$a$", "<b>"] * 200)
+    rows = rows.assign(
+        spike=np.where(rows.index < 398, 0, rows.spike), two=rows.index % 2, level=["$a$", "<b>"] * 200
+    )
     found = polylogit.fit(rows, random.integers(n_classes, size=400), degree=1, C=1).effects()
     assert {*names[:3], "$a$", "<b>"} <= set(texts(render_effects(found, "<y>", "svg")))
     assert Image.open(BytesIO(render_effects(found, None, "png"))).width > 1500

@@ -16,7 +16,7 @@ _MOST_LEVELS = 250
 _MOST_POINTS, _FEWEST_POINTS = 50, 8
 _POINTS_IN_ALL = 20_000  # over all columns and classes, which keeps a wide model's file small
 _TAIL = 0.005
-_SKEWED_BELOW = 0.09  # of the range: half the rows would be squeezed into a sliver of a linear axis
+_SKEWED_BELOW = 0.15  # of the range: half the rows would be squeezed into a sliver of a linear axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +79,10 @@ def _number_grid(number: NumericFeature, values: Floats, weights: Floats | None,
         present, weights = np.array([number.mean]), None
     elif weights is not None:
         weights = weights[values.argsort()[: len(present)]]
-    distinct, log_from = present[np.append(True, present[1:] > present[:-1])], _log_from(present)
+    distinct = present[np.append(True, present[1:] > present[:-1])]
     # Whole numbers such as ages all get a point, so that each has its own bar.
     is_few = len(distinct) <= size or (len(distinct) <= 2 * size and not (distinct % 1).any())
+    log_from = _log_from(present, 50 if is_few else 10)
     x = np.unique(
         np.append(distinct if is_few else _spaced(present, log_from, size), [number.low, number.high])
     )
@@ -95,14 +96,14 @@ def _quantiles(ordered: Floats, levels: Floats | list[float]) -> Floats:
     return ordered.take(np.rint(np.multiply(levels, len(ordered) - 1)).astype(int))
 
 
-def _log_from(ordered: Floats) -> float | None:
+def _log_from(ordered: Floats, least_ratio: float) -> float | None:
     """For a skewed column, a size that nine in ten of its values reach, apart from zeros."""
     low, first, median, third, high = _quantiles(ordered, [_TAIL, 0.25, 0.5, 0.75, 1 - _TAIL]).tolist()
-    if min(median - low, high - median, third - first) >= _SKEWED_BELOW * (high - low):
+    if min(median - low, high - median, 1.5 * (third - first)) >= _SKEWED_BELOW * (high - low):
         return None
     sizes = np.abs(ordered[ordered != 0])
     small = float(np.partition(sizes, len(sizes) // 10)[len(sizes) // 10])
-    return small if max(-low, high) > 20 * small else None
+    return small if max(-low, high) > least_ratio * small else None
 
 
 def _spaced(ordered: Floats, log_from: float | None, size: int) -> Floats:
