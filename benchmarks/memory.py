@@ -39,15 +39,20 @@ def largest_csv():
 
 
 def largest_json():
-    return {"content": b'{"X":[' + b"[1,2]," * (LIMITS.max_json_bytes // 6 - 10**7 // 8) + b"[1,2]]}"}
+    return {"content": b'{"X":[' + b"[1,20]," * (LIMITS.max_json_bytes // 7 - 2) + b"[1,2]]}"}
 
 
 # The route, its options (a prediction has none but the model), and what makes the body.
 CASES = {
     "Training on 512 MiB of CSV, whose table is 2 GiB": ("/train", FIT, largest_csv),
     "Training with 9,870 terms": ("/train", FIT | {"degree": 2}, lambda: parquet(20_000, 140)),
+    "Newton's method on 5,995 terms": (
+        "/train",
+        FIT | {"degree": 2, "solver": "newton"},
+        lambda: parquet(8000, 109),
+    ),
     "Scoring a table of 2 GiB": ("/score", {"target": "y"}, lambda: parquet(22_300_000)),
-    "Predicting 57 MiB of JSON: 10 million short rows": ("/predict", {}, largest_json),
+    "Predicting 64 MiB of JSON in 9.6 million rows": ("/predict", {}, largest_json),
     "Probabilities, 10 million numbers": ("/predict_proba", {}, lambda: parquet(5_000_000)),
     "Explanations, 10 million numbers": ("/explain", {}, lambda: parquet(3_300_000)),
     "A boundary at resolution 1,000": ("/boundary", {"resolution": 1000, "format": "png"}, dict),

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from polylogit.errors import InvalidInput
+from polylogit_service.allocator import keep_no_large_blocks
 from polylogit_service.api.access import is_loopback
 from polylogit_service.api.traffic import Traffic
 from polylogit_service.jobs import guard_memory
@@ -88,6 +89,7 @@ def _worker_app(settings: Settings, traffic: Traffic) -> ASGIApp:
     traffic.join()
     app = create_app(settings, traffic)
     Thread(target=_stop_with_supervisor, daemon=True).start()
+    keep_no_large_blocks()
     threadpool_limits(1)  # only small products run here, and idle BLAS threads spin
     # A parsed body is thousands of short-lived lists, which would each time set off collections of no use.
     gc.freeze()

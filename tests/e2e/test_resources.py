@@ -78,8 +78,8 @@ def test_a_fit_that_outgrows_the_memory_fails_alone(tmp_path):
 
 @linux_only
 def test_of_processes_that_outgrow_it_together_only_the_largest_is_ended():
-    output = subprocess.check_output([sys.executable, "-c", CROWD], text=True, timeout=120)
-    assert output.split() == ["2", "worker_lost", "3"]
+    done = subprocess.run([sys.executable, "-c", CROWD], capture_output=True, text=True, timeout=120)
+    assert (done.stdout.split(), done.stderr.count("Memory ran short")) == (["2", "worker_lost", "3"], 1)
 
 
 @linux_only

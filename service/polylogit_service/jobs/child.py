@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,10 @@ from io import BufferedIOBase
 from typing import Any
 
 from polylogit.errors import PolylogitError
+from polylogit_service.allocator import release_free_memory
 from polylogit_service.errors import WorkerLost, disk_full, is_no_room
+
+_LARGE_WORK = 0.5  # seconds
 
 
 def send(message: object, outgoing: BufferedIOBase) -> None:
@@ -34,7 +38,10 @@ def main() -> None:
     with socket.socket(fileno=descriptor) as channel, suppress(EOFError, ConnectionError):
         incoming, outgoing = channel.makefile("rb"), channel.makefile("wb")
         while True:
+            started = time.process_time()
             send(_run(*pickle.load(incoming), outgoing=outgoing), outgoing)
+            if time.process_time() - started > _LARGE_WORK:  # an idle process should leave room for busy ones
+                release_free_memory()
 
 
 def _run(work: Callable[..., Any], cpu_seconds: float, *, outgoing: BufferedIOBase) -> tuple[str, Any]:

@@ -51,14 +51,18 @@ def guard_memory(settings: Settings) -> None:
 
 def _watch(usable: int) -> None:
     server = psutil.Process()
+    ending: set[psutil.Process] = set()  # it takes them a while, which must not cost a second one its life
     while True:
         room = 0
         with suppress(psutil.Error, OSError):  # a process has just ended, or descriptors have run out
-            held = {process: _held(process) for process in (server, *server.children(recursive=True))}
+            processes = {server, *server.children(recursive=True)}
+            ending &= processes
+            held = {process: _held(process) for process in processes - ending}
             room = usable - sum(held.values())
             if room < 0 and (pooled := [process for process in held if PROGRAM in process.cmdline()]):
                 largest = max(pooled, key=held.__getitem__)
                 largest.kill()
+                ending.add(largest)
                 logger.warning("Memory ran short, so a process of %d MiB was ended", held[largest] // MIB)
         time.sleep(min(max(room / _FASTEST_GROWTH, _PAUSES[0]), _PAUSES[1]))
 
