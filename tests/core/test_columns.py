@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 import polylogit
+from polylogit.table.cells import as_key, as_keys
 from polylogit.table.conversion import as_table
 from tests.core.problems import noisy
 
@@ -72,6 +73,7 @@ def test_useless_columns_are_dropped_with_the_reason(name, values, reason):
         ("seen", [f"{1 + row % 28}JUL2021:06:22:20" for row in ROWS], "date"),
         ("seen", [f"2021年7月{1 + row % 28}日 06:22 JST" for row in ROWS], "date"),
         ("padded", [f"{row * 7:06}" for row in ROWS], "number"),
+        ("hotel", [f"{1 + row % 5}-star" for row in ROWS], "category"),
         ("network", [f"{3 + row % 3}G" for row in ROWS], "category"),
         ("term", [["6 months", "1 year", "2 years"][row % 3] for row in ROWS], "category"),
         ("term", [["36 months", "60 months"][row % 2] for row in ROWS], "number"),
@@ -123,6 +125,12 @@ def test_an_unseen_level_is_the_average_level(scaling):
     with pytest.warns(polylogit.DataWarning, match=r"row 2 \('pink'\)"):
         unseen = logit(model.predict_proba([[0.3, "red"], [0.3, "pink"]])[1, 1])
     assert unseen == pytest.approx(known @ (np.unique(COLOURS, return_counts=True)[1] / len(y)))
+
+
+@pytest.mark.parametrize("odd", ["NA", " 1.0", "-.50\t", "two\nlines", "\uff21", "", "1-2", 1.0, True])
+def test_many_cells_have_the_keys_that_each_has_alone(odd):
+    cells = [odd, *(f" Town {row}\r" for row in ROWS)]
+    assert as_keys(cells) == list(map(as_key, cells))
 
 
 def test_rare_levels_are_pooled_and_forgotten():

@@ -15,9 +15,9 @@ from polylogit.features.feature import Dropped, Feature, RawColumn
 from polylogit.features.numeric import NumberSummary, NumericFeature, NumericRole
 from polylogit.features.probing import FEW_VALUES, probe
 from polylogit.options import Options
-from polylogit.table.cells import NOT_A_VALUE, Cell, as_key, as_text, fold
+from polylogit.table.cells import NOT_A_VALUE, Cell, as_key, as_spelling, as_text, fold
 from polylogit.table.columns import Cells, Column, Dates, Numbers, Table
-from polylogit.table.dates import Order, Readings, iso_dates, read_dates
+from polylogit.table.dates import Order, iso_dates, read_dates
 from polylogit.table.faults import BadCells, bad_cells
 from polylogit.table.row_lists import NotPlain
 from polylogit.transforms.calendar import CYCLES, Cycle
@@ -42,7 +42,7 @@ class DateFeature(NumericFeature):
     type: Literal["date"] = "date"
 
     def read(self, column: Column, table: Table) -> Floats:
-        return _read_days(column, self.name, table, self.order)
+        return _read_days(column, self.name, table, self.order)[0]
 
     def read_plain(self, cells: list[Any], markers: Container[str]) -> list[float]:
         texts = [cell if type(cell) is str else "" for cell in cells]
@@ -101,15 +101,14 @@ class DateRole(NumericRole):
             return None
         if isinstance(column, Cells) and _may_start_with_years(column):
             return Dropped(name, f"dates that could have their year first; {_AS_ISO}")
-        order = None if isinstance(column, Dates) else _readings(column.as_cells()).order
         try:
-            days = _read_days(column, name, raw.table, order)
+            days, order = _read_days(column, name, raw.table, None)
         except BadCells as error:  # the other columns may well make a model without this one
             return Dropped(name, f"dates that cannot be read. {error.message}")
         return cls(index=raw.index, name=name, order=order, cycles=helpful_cycles(days, raw.labels))
 
     def typed(self, column: Column, table: Table) -> Numbers:
-        return Numbers(_read_days(column, self.name, table, self.order))
+        return Numbers(_read_days(column, self.name, table, self.order)[0])
 
     def feature(
         self, summary: NumberSummary, sampled: Numbers, class_rows: Floats, options: Options
@@ -148,16 +147,12 @@ def _may_start_with_years(cells: Cells) -> bool:
     return len(lasts) > max(FEW_VALUES, 2 * len(firsts)) and max(lasts) <= 31 and min(firsts) > 12
 
 
-def _readings(cells: Cells) -> Readings:
-    return read_dates([cell if isinstance(cell, str) else as_text(cell) for cell in cells.values])
-
-
-def _read_days(column: Column, name: str, table: Table, order: Order | None) -> Floats:
-    """Without an `order`, other rows may settle a cell that alone is refused."""
+def _read_days(column: Column, name: str, table: Table, order: Order | None) -> tuple[Floats, Order | None]:
+    """The days, and their order. If none is given, other rows may settle a cell that alone is refused."""
     if isinstance(column, Dates):
-        return column.values
+        return column.values, order
     cells = column.as_cells()
-    readings = _readings(cells)
+    readings = read_dates(list(map(as_spelling, cells.values)))
     order = order or readings.order
     days = readings.by(order)
     blank = np.flatnonzero(np.isnan(days)).tolist()
@@ -166,5 +161,4 @@ def _read_days(column: Column, name: str, table: Table, order: Order | None) -> 
         if not readings.is_date[cells.codes[is_bad.argmax()]]:
             raise bad_cells("not_a_date", is_bad, cells, name, table, "is not a date", _AS_ISO)
         raise bad_cells("ambiguous_date", is_bad, cells, name, table, _OUT_OF_ORDER[order], _AS_ISO)
-    values: Floats = np.append(days, np.nan)[cells.codes]
-    return values
+    return np.append(days, np.nan)[cells.codes], order

@@ -10,7 +10,7 @@ from polylogit.features.feature import RawColumn, Role
 from polylogit.features.number import NumberRole
 from polylogit.features.numeric import NumericRole
 from polylogit.features.probing import FEW_VALUES, probe
-from polylogit.table.cells import as_key, as_number, fold
+from polylogit.table.cells import as_keys, as_number, fold
 from polylogit.table.columns import Cells, Column, Numbers, Table
 from polylogit.table.notation import names_a_postcode
 
@@ -121,7 +121,7 @@ def is_nearly_unique(column: Column) -> bool:
 
 
 def _count_keys(cells: Cells) -> int:
-    return len({as_key(value) for value in cells.values})
+    return len(set(as_keys(cells.values)))
 
 
 def _are_distinct_integers(column: Column, role: NumberRole, table: Table) -> bool:

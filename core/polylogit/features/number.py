@@ -10,7 +10,7 @@ from polylogit.arrays import Floats
 from polylogit.expression import Expression, NumberColumn
 from polylogit.features.feature import RawColumn
 from polylogit.features.numeric import NumericFeature, NumericRole
-from polylogit.features.quantities import are_codes, are_meant_as_numbers
+from polylogit.features.quantities import are_codes, are_meant_as_numbers, are_words
 from polylogit.features.spellings import MAX_VERSIONS, told_apart
 from polylogit.table.amounts import Amounts, notation_of, read_numbers
 from polylogit.table.cells import as_key, fold, marker_numbers
@@ -62,18 +62,19 @@ class NumberRole(NumericRole):
         if names_a_postcode(fold(name)):
             return None
         if isinstance(column, Cells):
-            amounts = Amounts(column, name, table)
             are_versions = len(column.values) <= MAX_VERSIONS and told_apart(column, raw.labels)
-            if are_versions or are_codes(column) or not are_meant_as_numbers(amounts):
+            if are_versions or are_words(column) or are_codes(column):
+                return None
+            if not are_meant_as_numbers(amounts := Amounts(column, name, table)):
                 return None
             notation = amounts.notation()
+            values = amounts.read(notation)
         else:
             notation = notation_of(column, name, table)
-        role = cls(index=raw.index, name=name, notation=notation)
-        values = role.typed(column, table).values
+            values = read_numbers(column, name, table, notation)
         # One value or nothing is a tick box. Filling in the mean would erase all that it says.
         is_tick_box = np.isnan(values).any() and np.fmin.reduce(values) == np.fmax.reduce(values)
-        return None if is_tick_box else role
+        return None if is_tick_box else cls(index=raw.index, name=name, notation=notation)
 
     def typed(self, column: Column, table: Table) -> Numbers:
         return Numbers(read_numbers(column, self.name, table, self.notation))

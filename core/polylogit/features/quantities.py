@@ -11,7 +11,7 @@ from polylogit.features.probing import FEW_VALUES, probe
 from polylogit.table.amounts import Amounts
 from polylogit.table.cells import fold
 from polylogit.table.columns import Cells
-from polylogit.table.notation import Amount, is_currency
+from polylogit.table.notation import Amount, as_amount, is_currency
 
 _MAX_STEPS = 100  # of a scale such as <1, 1, 2, ... 20, >20
 _RECURRING_ROWS = 3
@@ -22,6 +22,12 @@ _is_usual_unit = re.compile(
     r"%|°[cf]?|[kcmµn]?[mgl]|[kmgt]b|[km]?wh?|m?s|sec|min|h|hr|hour|day|week|month|year|yr|"
     r"lb|oz|in|ft|yd|mi|mile|gal|mph|.*/.*"
 ).fullmatch
+
+
+def are_words(cells: Cells) -> bool:
+    """A quick verdict on a column of many values, where none of a sample is a number."""
+    sample = probe(cells)
+    return len(sample) < len(cells.values) and not any(as_amount(str(cell)) for cell in sample)
 
 
 def are_codes(cells: Cells) -> bool:

@@ -37,9 +37,11 @@ def read_numbers(
 ) -> Floats:
     """Finite values, NaN where missing. `trained_on` is given for rows that `notation` did not come from."""
     if type(column) is Numbers:
-        values = column.values
-    else:
-        values = Amounts(column, name, table).read(notation, trained_on)
+        return _finite(column.values, column, name, table)
+    return Amounts(column, name, table).read(notation, trained_on)
+
+
+def _finite(values: Floats, column: Column, name: str, table: Table) -> Floats:
     if np.count_nonzero(is_infinite := np.isinf(values)):
         remedy = "send a finite number or leave the cell empty"
         raise bad_cells("not_finite", is_infinite, column, name, table, "is not finite", remedy)
@@ -75,7 +77,7 @@ class Amounts:
         grouped = any(OTHER_MARK[decimal] in amount.digits for amount in self._written)
         return Notation(decimal, grouped, unit if is_currency(unit) or units.total() >= n_bare else "")
 
-    def read(self, notation: Notation, trained_on: Range | None) -> Floats:
+    def read(self, notation: Notation, trained_on: Range | None = None) -> Floats:
         if not all(fits := [amount is not None and _has_unit(amount, notation) for amount in self.parsed]):
             raise self._misfit(fits, notation)
         values = [
@@ -84,8 +86,7 @@ class Amounts:
         ]
         if None in values:
             raise self._doubt([value is None for value in values])
-        numbers: Floats = self.cells.spread(values, np.nan)
-        return numbers
+        return _finite(self.cells.spread(values, np.nan), self.cells, self._name, self._table)
 
     def _value(self, amount: Amount, notation: Notation, trained_on: Range | None) -> float | None:
         """Other rows never change a value: they settle a cell that alone is refused, or get it refused."""

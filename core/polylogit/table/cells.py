@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 Cell: TypeAlias = str | bool | int | float
 
@@ -20,6 +20,8 @@ NESTED = "(a list, a record or bytes)"  # stands for a cell that holds one
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9]\d{0,29}))(\.0*)?", re.ASCII)
 _FRACTION = re.compile(r"[+-]?(0|[1-9]\d*)?\.\d+", re.ASCII)
+_has_number = re.compile(r"\n[^\S\n]*+[-+]?[.0-9]++[^\S\n]*+\n").search
+_FEW_CELLS = 50
 
 
 def fold(text: str) -> str:
@@ -42,7 +44,7 @@ def as_text(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "true" if cell else "false"
     text = str(cell).strip()
-    if not text[-1:].isdigit() and text[-1:] != ".":
+    if text[:1].isalpha() or not (text[-1:].isdigit() or text[-1:] == "."):
         return text
     if whole := _WHOLE.fullmatch(text):
         return str(int(whole[1]))
@@ -59,6 +61,15 @@ def as_spelling(cell: Cell) -> str:
 def as_key(cell: Cell) -> str:
     """What two cells share when they are the same level."""
     return fold(as_text(cell))
+
+
+def as_keys(cells: Sequence[Cell]) -> list[str]:
+    """The same for many cells: several times as fast where all are ASCII text and none is a number."""
+    if len(cells) > _FEW_CELLS and set(map(type, cells)) == {str}:
+        text = "\n".join(cast(Sequence[str], cells))
+        if text.isascii() and text.count("\n") == len(cells) - 1 and not _has_number(f"\n{text}\n"):
+            return list(map(str.strip, text.lower().split("\n")))
+    return list(map(as_key, cells))
 
 
 def is_whole(text: str) -> bool:

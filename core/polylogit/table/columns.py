@@ -9,7 +9,7 @@ import numpy as np
 
 from polylogit.arrays import Floats, Ints, Mask, chunks
 from polylogit.errors import InvalidInput, listing, quote
-from polylogit.table.cells import Cell, as_key, fold, marker_keys, marker_numbers
+from polylogit.table.cells import Cell, as_keys, fold, marker_keys, marker_numbers
 from polylogit.table.dates import iso_dates
 from polylogit.table.notation import Dialect
 
@@ -66,7 +66,9 @@ class Cells:
     def without(self, na_values: Sequence[str]) -> "Cells":
         """The column with its missing-value markers, such as NA, made missing."""
         markers = marker_keys(na_values)
-        return self._keeping(np.array([as_key(value) not in markers for value in self.values], dtype=bool))
+        if markers.isdisjoint(keys := as_keys(self.values)):
+            return self
+        return self._keeping(np.array([key not in markers for key in keys]))
 
     def as_cells(self) -> "Cells":
         return self

@@ -87,6 +87,8 @@ def as_amount(text: str) -> Amount | None:
         and (scale.lower() == "mm" or scale == "m" or text.strip().endswith(" K"))
     ):
         scale, unit = "", scale  # lengths and kelvins
+    if early == "-" and unit.isalpha():  # such as 5-star
+        return None
     if currency and unit and not _is_currency(unit):
         return None
     if exponent and _is_doubtful(digits):
