@@ -22,7 +22,7 @@ from polylogit.table.dates import as_days
 from polylogit.table.row_lists import RowLists
 
 _FEW_ROWS = 32
-_FEW_CELLS = 100_000  # more would take much memory as Python objects
+_FEW_CELLS = 3000  # past this, the fixed cost of each column no longer matters
 _NUMBER_TYPES = {float, int, type(None)}
 _TEXT_TYPES = {str, type(None)}
 _PLAIN_TYPES = {*_NUMBER_TYPES, str, bool}
@@ -197,7 +197,8 @@ def _columns_of(cells: list[Any], width: int, nested: bool) -> Sequence[Column]:
     """Cells that run row after row, in the form that is quickest to read at their size."""
     if len(cells) > _FEW_ROWS * width and (matrix := _as_matrix(cells, width)):
         return matrix
-    if 0 < len(cells) <= _FEW_CELLS and _PLAIN_TYPES.issuperset(map(type, cells)):
+    is_short = 0 < len(cells) <= max(_FEW_CELLS, _FEW_ROWS * width)
+    if is_short and _PLAIN_TYPES.issuperset(map(type, cells)):
         rows = [cells] if len(cells) == width else list(zip(*[iter(cells)] * width, strict=True))
         return RowLists(rows, _plain_columns)
     return [as_column(cells[index::width], nested) for index in range(width)]

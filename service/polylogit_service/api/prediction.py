@@ -1,28 +1,25 @@
 """Routes that use a model."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import cast
 
 from fastapi import APIRouter, Request, Response
 
-from polylogit.model import Model
 from polylogit.table.columns import Table
 from polylogit_service.api.batching import can_join
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.examples import LABELLED, MODEL, NEW_ROWS
+from polylogit_service.api.inline import IsQuick, inline_rows
 from polylogit_service.api.intake import Intake
 from polylogit_service.api.openapi import takes
 from polylogit_service.api.responses import FORMATS, PICTURES, respond
 from polylogit_service.api.service import Service, while_connected
 from polylogit_service.jobs import large_body
-from polylogit_service.operations import boundary, explanation, prediction, tables
+from polylogit_service.operations import boundary, explanation, prediction
 from polylogit_service.operations.calls import Operation, answer
 from polylogit_service.operations.submission import Submission
 from polylogit_service.schemas import prediction as schemas
 from polylogit_service.schemas.base import ModelRequest
 from polylogit_service.schemas.boundary import BoundaryQuery, BoundaryRequest, ModelBoundary
-from polylogit_service.schemas.rows import Rows
 
 router = APIRouter(tags=["Using a model"], route_class=DirectRoute)
 
@@ -70,10 +67,7 @@ async def draw_boundary(request: Request) -> Response:
 
 
 async def _use(
-    request: Request,
-    schema: type[ModelRequest],
-    operation: Operation,
-    is_quick: Callable[[Model, int], bool] | None = None,
+    request: Request, schema: type[ModelRequest], operation: Operation, is_quick: IsQuick | None = None
 ) -> Response:
     """An operation that answers row by row has `is_quick`, which tells if it may run in the event loop."""
     service: Service = request.app.state.service
@@ -85,18 +79,15 @@ async def _use(
             )
         options, rows = submission.parse(schema)
         stored = await service.find(options.model_id)
-        model, settings = stored.model, service.settings
-        is_here = is_quick and (n_rows := tables.most_rows(rows)) is not None and is_quick(model, n_rows)
-        if is_here and not isinstance(rows, Table):
-            table, warnings = tables.read_for(model, rows, cast(Rows, options), settings)
-            rows = rows if warnings else table  # a file with warnings is read again, to give them
-        call = (operation, stored, rows, options, settings)
-        if not is_here:
-            body = await while_connected(request, service.compute(answer, *call))
-        elif isinstance(rows, Table) and can_join(rows):
-            body = await service.batches.answer(operation, stored, rows, options)
+        settings = service.settings
+        inline = is_quick and inline_rows(stored.model, rows, options, settings, is_quick)
+        if inline is None:
+            work = service.compute(answer, operation, stored, rows, options, settings)
+            body = await while_connected(request, work)
+        elif isinstance(inline, Table) and can_join(inline):
+            body = await service.batches.answer(operation, stored, inline, options)
         else:
-            body = answer(*call)
+            body = answer(operation, stored, inline, options, settings)
     return respond(body, FORMATS[vars(options).get("format", "json")])
 
 

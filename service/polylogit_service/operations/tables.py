@@ -13,7 +13,7 @@ from polylogit_service.operations.replies import check_size
 from polylogit_service.operations.submission import SentRows
 from polylogit_service.schemas import rows as schemas
 from polylogit_service.settings import Settings
-from polylogit_service.uploads import is_quick_to_read, read_file
+from polylogit_service.uploads import read_file
 
 
 def read(
@@ -62,15 +62,6 @@ def read_for(
     )
     check(len(table))
     return table, warnings
-
-
-def most_rows(rows: SentRows) -> int | None:
-    """How many rows there can be, if reading them takes a few milliseconds at most."""
-    if isinstance(rows, Table):
-        return len(rows)
-    if rows and isinstance(rows.content, bytes) and is_quick_to_read(rows.content) and rows.kind != "parquet":
-        return 1 + sum(map(rows.content.count, b"\n\r[{"))
-    return None
 
 
 def check_rows(model: Model, n_rows: int, settings: Settings, numbers_per_row: int = 0) -> None:

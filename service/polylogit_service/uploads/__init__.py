@@ -22,7 +22,7 @@ def is_quick_to_read(content: bytes) -> bool:
     """Whether the file is text that is too short to need DuckDB."""
     if len(content) > _QUICK_BYTES or not is_plain_text(content):
         return False
-    return len(content) < LONG_CELLS or sum(map(content.count, b",;|\t\n\r")) < LONG_CELLS
+    return len(content) < LONG_CELLS or sum(map(content.count, b",;| \t\n\r")) < LONG_CELLS
 
 
 def read_file(

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from polylogit.model import Model
 from polylogit_service.api.direct import DirectRoute
 from polylogit_service.api.examples import ModelId
 from polylogit_service.api.inference_protocol import exchange, messages
@@ -13,6 +14,7 @@ from polylogit_service.operations.prediction import is_quick
 JSON_LENGTH = "Inference-Header-Content-Length"
 
 _JSON_LENGTH_KEY = JSON_LENGTH.lower().encode()
+_QUICK_TEXT = 32 * 1024
 _BINARY = "application/octet-stream"
 _EXAMPLE = {"inputs": [{"name": "rows", "shape": [2, 2], "datatype": "FP64", "data": [0.1, -0.4, 1.9, 1.5]}]}
 _INFERENCE_REQUEST = {
@@ -46,14 +48,20 @@ async def infer(request: Request, name: ModelId) -> Response:
     with Intake(request, service) as intake:
         body = await intake.content(service.settings.max_json_bytes)
         call = (stored, name, body, intake.headers.get(_JSON_LENGTH_KEY), service.settings)
-        # A cell takes at least a byte.
-        if isinstance(body, bytes) and is_quick(stored.model, len(body) // len(stored.model.features)):
+        if isinstance(body, bytes) and _is_quick(stored.model, body):
             reply, json_length = exchange.infer(*call)
         else:
             reply, json_length = await while_connected(request, service.compute(exchange.infer, *call))
     if json_length == len(reply):
         return json_response(reply)
     return respond(reply, _BINARY, 200, {JSON_LENGTH: str(json_length)})
+
+
+def _is_quick(model: Model, body: bytes) -> bool:
+    """A cell takes at least a byte. Text may hold amounts or dates, which are slow to read."""
+    return is_quick(model, len(body) // len(model.features)) and (
+        len(body) <= _QUICK_TEXT or b'"BYTES"' not in body
+    )
 
 
 router.add_api_route(
