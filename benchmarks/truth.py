@@ -1,4 +1,4 @@
-"""Whether a report is true: its figures beside their values on a large fresh sample, in seeded simulations."""
+"""Whether a report is true: its figures beside their values on a large fresh sample, in simulations."""
 
 import argparse
 import warnings
@@ -87,7 +87,7 @@ def gaps(world: World, n_rows: int, seed: int) -> dict[str, float]:
     random = np.random.default_rng([seed, n_rows])
     model = polylogit.fit(world.draw(random, n_rows, False), target="y", report=True, **world.options)
     fresh = world.draw(random, FRESH_ROWS, True)
-    assert model.report and (reported := model.report.metrics.validation)
+    reported = model.report.metrics.validation
     p, weighted = model.predict_proba(fresh), {"sample_weight": fresh.get("weight")}
     ranking = p[:, 1] if p.shape[1] == 2 else p
     found = {

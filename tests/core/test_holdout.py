@@ -208,6 +208,17 @@ def test_a_table_of_counts_has_the_auc_of_its_cases(repeated):
     assert repr(validation.confusion_matrix) == "((700, 300), (300, 700))"
 
 
+def test_the_test_share_of_a_table_of_counts_is_a_share_of_its_cases():
+    rows = pd.DataFrame({"smoker": ["no", "no", "yes", "yes"], "y": [0, 1, 0, 1], "n": [700, 300, 300, 700]})
+    scores = fit(rows, sample_weight="n", test_size=0.25).report.metrics
+    assert np.add(scores.train.confusion_matrix, scores.test.confusion_matrix).tolist() == [
+        [700, 300],
+        [300, 700],
+    ]
+    assert np.sum(scores.test.confusion_matrix) == pytest.approx(500, abs=60)
+    assert scores.test.auc == pytest.approx(0.7, abs=0.06)
+
+
 @pytest.mark.parametrize("options", [{}, {"degree": 1, "C": 1e-6}])
 def test_noise_is_validated_as_noise(options):
     random = np.random.default_rng(0)

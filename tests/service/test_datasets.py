@@ -115,6 +115,22 @@ def test_search_and_report_do_not_depend_on_the_partitions(root, rows, monkeypat
     np.testing.assert_allclose(one.predict_proba(rows), many.predict_proba(rows), rtol=0, atol=1e-8)
 
 
+@pytest.mark.parametrize("options", [{}, {"time": "t"}])
+def test_a_streamed_table_is_held_out_by_customer_and_by_time(tmp_path, monkeypatch, options):
+    monkeypatch.setattr("polylogit.preparation.pipeline.SAMPLE_ROWS", 400)
+    monkeypatch.setattr("polylogit.preparation.labelling.SURVEY_ROWS", 500)
+    random = np.random.default_rng(0)
+    customers = pd.DataFrame(random.normal(size=(200, 5))).add_prefix("x").rename_axis("customer_id")
+    customers["y"] = random.integers(2, size=200)
+    months = pd.concat([customers.assign(t=month) for month in range(10)])
+    months.to_parquet(tmp_path / "months.parquet")
+    model = fit(tmp_path, "months.parquet", degree=4, C=1, exclude=["t"], test_size=0.2, **options)
+    scores = model.report.metrics
+    assert (model.options["group"], scores.train.auc > 0.9) == ("customer_id", True)
+    assert scores.validation.auc < 0.65
+    assert scores.test.n_rows == 400 if options else scores.test.auc < 0.7
+
+
 @pytest.mark.parametrize(
     "name", ["", ".", "..", "../secret.csv", "a/../../secret.csv", "/etc", "a\0", "a\\b"]
 )

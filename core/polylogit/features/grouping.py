@@ -44,6 +44,6 @@ def repeating_identifiers(columns: Mapping[int, RawColumn], categories: Collecti
                 clue = Clue.NEARLY_UNIQUE
             elif determines_others(raw, (other.column for other in columns.values() if other is not raw)):
                 clue = Clue.DETERMINES_OTHERS
-        if clue is not None and (n_values := count_repeating(raw.column)):
+        if clue is not None and (n_values := count_repeating(raw)):
             found.append(Repeating(clue, n_values, index))
     return sorted(found)

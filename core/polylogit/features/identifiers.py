@@ -96,11 +96,12 @@ def determines_others(raw: RawColumn, others: Iterable[Column]) -> bool:
     return sum(agreeing) >= max(2, len(agreeing) / 2)
 
 
-def count_repeating(column: Column) -> int | None:
-    """The number of different values, if they repeat."""
-    cells = column.as_cells()
+def count_repeating(raw: RawColumn) -> int | None:
+    """The number of different values, if they repeat. A sample of a table shows only some of its repeats."""
+    cells = raw.column.as_cells()
     repeats = np.count_nonzero(cells.codes >= 0) - len(cells.values)
-    return len(cells.values) if repeats > _REPEATED_SHARE * len(cells) else None
+    sampled_share = len(cells) / (int(raw.table.positions[-1]) + 1)
+    return len(cells.values) if repeats > _REPEATED_SHARE * sampled_share * len(cells) else None
 
 
 def identifies_rows(column: Column, role: Role, table: Table) -> str | None:

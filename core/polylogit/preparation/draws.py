@@ -94,3 +94,14 @@ def repeats_by_chance(table: Table) -> bool:
         if combinations > len(table) or (isinstance(column, Numbers) and distinct > _COARSE_VALUES):
             return False
     return True
+
+
+def is_frequency_table(table: Table, labels: Ints, weights: Floats) -> bool:
+    """Whether each row stands for as many cases as its weight.
+
+    Held out whole, a row that stands for 900 cases would be predicted from the other class alone.
+    """
+    if weights.max() == 1 or (weights % 1).any() or not repeats_by_chance(table):
+        return False
+    # Where rows repeat, each is one case, and its weight is no count.
+    return len(set(zip(fingerprints(table).tolist(), labels.tolist(), strict=True))) == len(table)

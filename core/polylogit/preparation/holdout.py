@@ -12,9 +12,8 @@ import numpy as np
 from polylogit.arrays import Floats, Hashes, Ints, Mask
 from polylogit.errors import InvalidInput, Notice, quote
 from polylogit.features.feature import Role
-from polylogit.preparation.draws import cell_hashes, fingerprints, priorities, repeats_by_chance
+from polylogit.preparation.draws import cell_hashes, fingerprints, priorities
 from polylogit.table.columns import Numbers, Table
-from polylogit.table.labelled import Examples
 from polylogit.table.values import Batch, RowKeys
 
 _LATEST_SHARE = 0.2
@@ -56,7 +55,7 @@ class Holdout:
 
     def folds(self, keys: RowKeys, groups: Ints, labels: Ints, count: int, seed: int) -> list[Fold]:
         """Stratified folds that keep `groups` whole. By time, each is cut down to its latest rows."""
-        since = None if keys.times is None else self._since(keys.times, _LATEST_SHARE)
+        since = None if keys.times is None else self.since(keys.times, _LATEST_SHARE)
         if since is not None and keys.groups is None:
             return [Fold(*_sides(keys, None, since), None, since)]
         mean_labels = np.bincount(groups, labels) / np.bincount(groups)
@@ -72,23 +71,6 @@ class Holdout:
             raise _too_few("group", self.group)
         return folds or [Fold(np.ones(len(labels), bool), np.ones(len(labels), bool))]
 
-    def test_split(self, survey: Examples, share: float, seed: int, is_whole_table: bool) -> "TestSplit":
-        if survey.keys.times is not None:
-            return TestSplit(self._since(survey.keys.times, share), self.describe(False)[0])
-        together = not repeats_by_chance(survey.table)
-        description = ", ".join(["a random share of the rows", *self.describe(together)])
-        split = TestSplit(0, description, together=together, seed=seed)
-        order = split.order(survey)
-        if is_whole_table:
-            split = replace(split, chosen=_stratified(order, survey.labels, share))
-        else:
-            split = replace(split, since=np.sort(order)[int(len(order) * (1 - share))])
-        if not split.is_test(survey).any():
-            raise InvalidInput(
-                "invalid_option", f"test_size {share:g} leaves no row to test on; raise it or send more rows."
-            )
-        return split
-
     def group_notice(self) -> Notice:
         return Notice(
             "grouped",
@@ -102,7 +84,7 @@ class Holdout:
             phrases.append(f"rows with the same {quote(self.group.name)} held out together")
         return phrases or ["identical rows held out together"] * has_copies
 
-    def _since(self, times: Floats, share: float) -> float:
+    def since(self, times: Floats, share: float) -> float:
         """The time from which the rows come nearest to that share, with some left before it."""
         distinct, counts = np.unique(times, return_counts=True)
         if len(distinct) < 2 and self.time:
@@ -111,57 +93,11 @@ class Holdout:
         return float(distinct[1 + np.abs(later - share).argmin()])
 
 
-@dataclass(frozen=True, eq=False)
-class TestSplit:
-    """Tests the rows whose place in `order` is among the `chosen`, or else those from `since` on."""
-
-    since: float
-    description: str
-    chosen: Hashes | None = None
-    together: bool = False
-    seed: int = 0
-
-    def order(self, examples: Examples) -> Floats | Hashes:
-        """Each row's time, or a seeded hash that is the same for rows that belong together."""
-        keys = examples.keys
-        if keys.times is not None:
-            return keys.times
-        return priorities(identity_keys(examples.table, keys, self.together), self.seed)
-
-    def is_test(self, examples: Examples) -> Mask:
-        order = self.order(examples)
-        return order >= self.since if self.chosen is None else np.isin(order, self.chosen)
-
-    def test(self, examples: Examples) -> Examples:
-        return examples.where(self.is_test(examples))
-
-    def train(self, examples: Examples) -> Examples:
-        return examples.where(~self.is_test(examples))
-
-
 def identity_keys(table: Table, keys: RowKeys, together: bool) -> Ints:
     """Rows with the same key are always held out together."""
     if keys.groups is not None:
         return keys.groups
     return fingerprints(table) if together else table.position_array()
-
-
-def _stratified(order: Floats | Hashes, labels: Ints, share: float) -> Hashes:
-    """The first in `order` of each class, up to the share. A set of rows counts for its rarest class."""
-    distinct, sets, sizes = np.unique(order, return_inverse=True, return_counts=True)
-    by_rarity = np.argsort(np.bincount(labels), kind="stable")
-    rarest = np.full(len(distinct), len(by_rarity))
-    np.minimum.at(rarest, sets, np.argsort(by_rarity)[labels])
-    strata = by_rarity[rarest]
-    chosen, wanted = [], 0.0
-    for stratum in np.unique(strata):
-        members = np.flatnonzero(strata == stratum)
-        totals = np.append(0, np.cumsum(sizes[members]))
-        wanted += totals[-1] * share  # what one class misses of its share, the next makes up
-        count = np.abs(totals[:-1] - wanted).argmin()  # every class keeps rows to train on
-        wanted -= totals[count]
-        chosen.append(distinct[members[:count]])
-    return np.concatenate(chosen)
 
 
 def _sides(keys: RowKeys, groups: Hashes | None, since: float | None) -> tuple[Mask, Mask]:

@@ -30,11 +30,12 @@ SURVEY_ROWS = 100_000  # of a streamed table, to tell what its columns are
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """The rows that have a class and a weight. `survey` is all of them, or a sample if they are streamed."""
+    """The rows that have a class and a weight. `survey` is a sample if they are many and streamed."""
 
     classes: tuple[Cell, ...]
     blocks: Dataset[Examples]
     survey: Examples
+    is_whole: bool  # whether the survey is all of them
     n_unlabelled: int
     warnings: list[Notice]
 
@@ -53,7 +54,14 @@ def label_rows(
     else:
         survey = draw_streamed(examples, class_rows, SURVEY_ROWS, options.seed)
     n_unlabelled = n_rows - int(class_rows.sum())
-    return Labelling(classes, examples, survey, n_unlabelled, warnings + unlabelled_notice(n_unlabelled))
+    return Labelling(
+        classes,
+        examples,
+        survey,
+        len(survey) == class_rows.sum(),
+        n_unlabelled,
+        warnings + unlabelled_notice(n_unlabelled),
+    )
 
 
 def _labelled(

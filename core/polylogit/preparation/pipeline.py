@@ -17,8 +17,9 @@ from polylogit.options import Options
 from polylogit.preparation import completeness
 from polylogit.preparation.draws import draw
 from polylogit.preparation.holdout import Holdout
-from polylogit.preparation.labelling import SURVEY_ROWS, label_rows
+from polylogit.preparation.labelling import label_rows
 from polylogit.preparation.sample import Sample
+from polylogit.preparation.splitting import split_for_test
 from polylogit.table.blocks import Dataset, InMemory, Sums
 from polylogit.table.cells import Cell
 from polylogit.table.columns import Column, Numbers, Table
@@ -98,8 +99,7 @@ def prepare(
         warnings.append(holdout.group_notice())
     test = test_method = None
     if options.test_size is not None:
-        is_whole = isinstance(examples, InMemory) or len(survey) < SURVEY_ROWS
-        split = holdout.test_split(train.survey, options.test_size, options.seed, is_whole)
+        split = split_for_test(holdout, train.survey, options.test_size, options.seed, labelled.is_whole)
         train, test, test_method = train.map(split.train), train.map(split.test), split.description
 
     class_rows, class_totals, n_fractions, *summaries = train.blocks.sum(

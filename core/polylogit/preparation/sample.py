@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from polylogit.arrays import Floats, Ints
-from polylogit.preparation.draws import fingerprints, lowest, priorities, repeats_by_chance
+from polylogit.preparation.draws import is_frequency_table, lowest, priorities, repeats_by_chance
 from polylogit.preparation.holdout import Fold, Holdout, identity_keys
 from polylogit.table.columns import Table
 from polylogit.table.values import Batch
@@ -73,17 +73,10 @@ class Sample:
         return self.holdout.folds(self.drawn.keys, self.groups, self.drawn.labels, count, self.seed)
 
     def unfolded(self, size: int) -> "Sample":
-        """A frequency table as about `size` of the rows that it counts; any other sample as it is.
-
-        Held out whole, a row that stands for 900 cases would be predicted from the other class alone.
-        """
+        """A frequency table as about `size` of the rows that it counts; any other sample as it is."""
         weights = self.drawn.weights
-        if self.expansion > 1 or weights.max() == 1 or (weights % 1).any() or self.identical_together:
+        if self.expansion > 1 or not is_frequency_table(self.table, self.drawn.labels, weights):
             return self
-        if len(set(zip(fingerprints(self.table).tolist(), self.drawn.labels.tolist(), strict=True))) < len(
-            self
-        ):
-            return self  # rows repeat, so each is one case, and its weight no count
         copies = np.ceil(weights * min(1, size / weights.sum())).astype(int)
         rows = np.repeat(np.arange(len(self)), copies)
         drawn = replace(self.drawn, weights=weights / copies).take(rows)
