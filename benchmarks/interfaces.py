@@ -19,14 +19,18 @@ from polylogit_service.client import Client
 from polylogit_service.store import open_store
 from tests.servers import Server
 
-ROW_ROUTES = ("/predict", "/predict_proba", "/explain", "/score", "/boundary", "/columns")
+ROW_ROUTES = ("/predict", "/predict_proba", "/explain", "/score", "/drift", "/boundary", "/columns")
 TRAINING_ROUTES = ("/train", "/preview")
 LABELLED_ROUTES = ("/score", "/boundary", *TRAINING_ROUTES)
 MODEL_ROUTES = (
     "/models",
     "/models/{}",
     "/models/{}/coefficients",
+    "/models/{}/effects",
+    "/models/{}/effects?format=png",
     "/models/{}/export?format=onnx",
+    "/models/{}/export?format=sql",
+    "/models/{}/export?format=json",
     "/aliases",
     "/boundary?model_id={}",
     "/boundary?model_id={}&format=png",
@@ -88,11 +92,11 @@ def on_rows(case):
             yield f"`{route}`, {form}", lambda route=route, form=form: case.over_http(case.call(route, form))
     for form, binary in [("JSON", False), ("binary", True)]:
         yield f"`/v2`, {form}", lambda binary=binary: case.over_http(tensor_call(X, name, binary))
-    for method, labels in [("predict", ()), ("predict_proba", ()), ("explain", ()), ("score", (y,))]:
+    for method in ("predict", "predict_proba", "explain", "drift", "score"):
+        labels = [y] if method == "score" else []
         yield f"`Client.{method}`", partial(partial, getattr(case.client, method), name, X, *labels)
-        if hasattr(model, method):
-            yield f"`model.{method}`", partial(partial, getattr(model, method), X, *labels)
-    commands = [("predict", name), ("score", name)]
+        yield f"`model.{method}`", partial(partial, getattr(model, method), X, *labels)
+    commands = [("predict", name), ("explain", name), ("score", name), ("drift", name), ("columns",)]
     if can_train:
         yield "`Client.train`, as a job", partial(partial, case.client.train, X, y)
         yield "`polylogit.fit`", partial(partial, polylogit.fit, X, y)
@@ -107,8 +111,14 @@ def on_models(case):
     for route in MODEL_ROUTES:
         call = Call(route.format(case.name), b"")
         yield f"`GET {route.format('…')}`", partial(case.over_http, call, "GET")
-    for command, *words in [("models",), ("boundary", "-o", "b.png"), ("export", "-o", "m.onnx")]:
-        words = [case.name, *words[:-1], *(case.server.folder / file for file in words[-1:])]
+    document = Call("/models", case.server.client.get(f"/models/{case.name}/export?format=json").content)
+    yield "`POST /models`", partial(case.over_http, document)
+    for method in ("coefficients", "effects", "export"):
+        yield f"`Client.{method}`", partial(partial, getattr(case.client, method), case.name)
+        yield f"`model.{method}`", partial(partial, getattr(case.model, method))
+    outputs = {"models": None, "coefficients": None, "effects": None, "boundary": "b.png", "export": "m.onnx"}
+    for command, output in outputs.items():
+        words = [case.name, *(["-o", case.server.folder / output] if output else [])]
         for remote in (False, True):
             title = f"`polylogit {command}{' --url' * remote}`"
             yield title, partial(case.command, command, *words, remote=remote)

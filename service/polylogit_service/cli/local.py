@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from polylogit.progress import Progress
 from polylogit_service.client.client import every_model
 from polylogit_service.client.content import as_fields, file_name
 from polylogit_service.operations import boundary, effects, explanation, models, prediction, training
@@ -47,7 +48,7 @@ class LocalService:
         self._store = open_store(location or self._settings.store, create=create)
         self._store.ping()  # a wrong location shows now, not after a long fit
 
-    def train(self, rows: Path, *, progress: training.Progress, **options: Any) -> ModelReport:
+    def train(self, rows: Path, *, progress: Progress, **options: Any) -> ModelReport:
         model = training.run(_submission(rows, **options), self._settings, progress)
         return self.model(self._store.save(model).model_id)
 

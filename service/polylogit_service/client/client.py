@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 from polylogit.errors import PolylogitError
+from polylogit.progress import Progress
 from polylogit_service.client.connection import Connection, ServiceError
 from polylogit_service.client.content import content
 from polylogit_service.schemas.base import ReplySchema
@@ -26,7 +27,6 @@ from polylogit_service.schemas.prediction import Explanation, Predictions, Proba
 from polylogit_service.schemas.training import Job
 
 R = TypeVar("R", bound=ReplySchema)
-Progress = Callable[[str, float], None]
 
 
 class Client:

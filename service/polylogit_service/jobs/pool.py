@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from polylogit_service.errors import FitTimedOut, QueueFull, ShuttingDown, WorkerLost
 from polylogit_service.jobs.memory import usable_memory
 from polylogit_service.jobs.process import CpuTimeSpent, Process
-from polylogit_service.jobs.slots import Slots, size_of
+from polylogit_service.jobs.slots import ProcessSlots, size_of
 from polylogit_service.settings import Settings
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class Pool:
         self._idle_limit = idle_limit
         self._express_limit = express_limit
         self._memory_limit = memory_limit
-        self._slots = Slots(size)
+        self._slots = ProcessSlots(size)
         self._admitted: set[asyncio.Task[Any]] = set()
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._busy: set[Process] = set()

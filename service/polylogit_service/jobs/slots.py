@@ -14,7 +14,7 @@ from polylogit_service.schemas.boundary import Slice
 SMALL_BYTES = 2**20
 
 
-class Slots:
+class ProcessSlots:
     """`count` slots go to work in its order of arrival. One more, the express slot, goes to the smallest."""
 
     def __init__(self, count: int) -> None:

@@ -1,12 +1,12 @@
 """Options that arrive as text, in a query string or a form, as the values that JSON would have held."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
+import jiter
 from pydantic import BaseModel
 
 from polylogit.errors import InvalidInput, quote
@@ -78,6 +78,6 @@ def _value(text: str) -> Any:
     if (number := as_number(text)) is not None:
         return number
     if text.lstrip().startswith("{"):
-        with suppress(ValueError, RecursionError):
-            return json.loads(text)
+        with suppress(ValueError):
+            return jiter.from_json(text.encode(), catch_duplicate_keys=True)
     return text

@@ -1,12 +1,11 @@
 """Training a model on whatever a caller sent. Storing it is the caller's business."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 from polylogit.errors import InvalidInput
 from polylogit.model import Model
 from polylogit.options import Options
+from polylogit.progress import Progress
 from polylogit.results.boundary import grid
 from polylogit.results.boundary.slice import numeric_features
 from polylogit.table.blocks import Streamed
@@ -20,8 +19,6 @@ from polylogit_service.schemas.boundary import Slice
 from polylogit_service.schemas.options import TrainOptions
 from polylogit_service.schemas.training import PreviewRequest, TrainRequest
 from polylogit_service.settings import Settings
-
-Progress: TypeAlias = Callable[[str, float], None]
 
 
 def check(submission: Submission, schema: type[TrainRequest], settings: Settings) -> None:

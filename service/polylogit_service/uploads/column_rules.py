@@ -16,7 +16,7 @@ _GUESSED_FROM = 30  # cells; a wrong guess costs time, never a value
 
 
 @dataclass(frozen=True)
-class Rule:
+class ColumnRule:
     """`levels` are text that the request or the model calls a category.
 
     A column that has shown only whole numbers may yet turn out to hold codes, or points between thousands.
@@ -27,17 +27,22 @@ class Rule:
     digits: int = 0
 
 
-_NUMBERS, _WHOLE, _LEVELS, _TEXT = Rule("numbers"), Rule("numbers", 1), Rule("levels"), Rule("text")
+_NUMBERS, _WHOLE, _LEVELS, _TEXT = (
+    ColumnRule("numbers"),
+    ColumnRule("numbers", 1),
+    ColumnRule("levels"),
+    ColumnRule("text"),
+)
 
 
-def rules_for(heading: Heading, hints: Hints) -> tuple[list[Rule], Dialect]:
+def rules_for(heading: Heading, hints: Hints) -> tuple[list[ColumnRule], Dialect]:
     if hints.verbatim:
         return [_TEXT] * heading.width, Dialect(heading.separator)
     columns = list(zip(*heading.sample, strict=True)) or [()] * heading.width
     dialect = Dialect(heading.separator, _proved_mark(columns, heading, hints))
     mark = dialect.decimal or "."
 
-    def rule(name: str, cells: Sequence[str]) -> Rule:
+    def rule(name: str, cells: Sequence[str]) -> ColumnRule:
         feature = hints.features.get(name)
         if isinstance(feature, NumberFeature):
             wanted = dialect.settled_mark(mark, feature.notation)
@@ -54,7 +59,11 @@ def rules_for(heading: Heading, hints: Hints) -> tuple[list[Rule], Dialect]:
             return _TEXT
         if cells and re.fullmatch("[0-9]+", "".join(cells)):
             lengths = set(map(len, cells))
-            return _TEXT if has_codes(cells) else Rule("numbers", lengths.pop() if len(lengths) == 1 else 1)
+            return (
+                _TEXT
+                if has_codes(cells)
+                else ColumnRule("numbers", lengths.pop() if len(lengths) == 1 else 1)
+            )
         return (
             _NUMBERS
             if dialect.training_mark(_marks(cells)) == mark and not _may_be_versions(cells)

@@ -19,7 +19,7 @@ from polylogit.table.columns import Cells, Column, Numbers, Table, texts_of
 from polylogit.table.notation import Dialect, Marks
 from polylogit.table.row_lists import RowLists
 from polylogit_service.uploads import engine, records, stray_lines
-from polylogit_service.uploads.column_rules import Rule, has_codes, rules_for
+from polylogit_service.uploads.column_rules import ColumnRule, has_codes, rules_for
 from polylogit_service.uploads.heading import Heading
 from polylogit_service.uploads.hints import Hints
 from polylogit_service.uploads.records import Records
@@ -39,7 +39,7 @@ _is_comma_number = re.compile(r"[-+]?\d*,\d+ *").fullmatch
 class CsvParser:
     dialect: Dialect
     header: Sequence[str] | None
-    rules: Sequence[Rule]
+    rules: Sequence[ColumnRule]
     markers: frozenset[str]
 
     @classmethod
@@ -83,7 +83,7 @@ class CsvParser:
     def _columns(self, by_column: Iterable[Sequence[str]]) -> list[Column]:
         return list(map(self._column, by_column, self.rules))
 
-    def _column(self, cells: Sequence[str], rule: Rule) -> Column:
+    def _column(self, cells: Sequence[str], rule: ColumnRule) -> Column:
         if rule.kind == "numbers":
             values = self._numbers(cells, rule)
             if values is None:
@@ -92,7 +92,7 @@ class CsvParser:
                 return Numbers(values)
         return self._texts(cells, rule)
 
-    def _numbers(self, cells: Sequence[str], rule: Rule) -> Floats | None:
+    def _numbers(self, cells: Sequence[str], rule: ColumnRule) -> Floats | None:
         """None unless each cell is empty or a plain number, and reads as the core would read it."""
         mark, text = self.dialect.decimal or ".", "\n".join(cells)
         if not _are_plain[mark](text):
@@ -106,7 +106,7 @@ class CsvParser:
     def _may_be_thousands(self, cells: Sequence[str]) -> bool:
         return bool(Marks(cell.strip("+- ") for cell in cells).doubtful)
 
-    def _texts(self, cells: Sequence[str], rule: Rule) -> Cells:
+    def _texts(self, cells: Sequence[str], rule: ColumnRule) -> Cells:
         texts = texts_of(cells, nothing="")
         # In a file separated by commas, a level such as "1,2" is more likely a list than a number.
         if rule.kind == "levels" and self.dialect.decimal == "," != self.dialect.separator:
@@ -148,7 +148,7 @@ class CsvParser:
         is_sound = len(arrays[0]) == rows.count and not any(map(self._is_suspect, columns, self.rules))
         return columns if is_sound and not self._may_repeat_header(columns) else None
 
-    def _is_suspect(self, column: Column, rule: Rule) -> bool:
+    def _is_suspect(self, column: Column, rule: ColumnRule) -> bool:
         """Whether whole numbers now have fewer digits than before, too many, or perhaps thousands."""
         if not (rule.digits and isinstance(column, Numbers)):
             return False

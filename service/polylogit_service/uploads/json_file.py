@@ -1,12 +1,11 @@
 """JSON lines, or one JSON array of rows, as a table."""
 
-import json
 import re
 from codecs import BOM_UTF8
 from dataclasses import replace
 from typing import Any
 
-import orjson
+import jiter
 
 from polylogit.errors import InvalidInput, without_effect
 from polylogit.table.cells import fold
@@ -62,20 +61,13 @@ def _rows(text: bytes) -> list[Any]:
 
 
 def _parse(text: bytes, first_line: int) -> Any:
-    """orjson is several times faster, but refuses the NaN that Python writes."""
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        pass
-    try:
-        document = json.loads(records.decode(text, first_line))
-        json.dumps(document, ensure_ascii=False).encode()  # no reply could carry a lone surrogate
-    except InvalidInput:
-        raise
-    except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
+        return jiter.from_json(text)
+    except ValueError as error:
+        records.decode(text, first_line)  # a wrong encoding has its own message
+        place = re.search(r"at line (\d+)", str(error))
+        line = first_line + (int(place[1]) - 1 if place else 0)
         raise InvalidInput(
             "invalid_json",
             f"Line {line:,} is not valid JSON; write one object on each line, or one array of objects.",
         ) from None
-    return document

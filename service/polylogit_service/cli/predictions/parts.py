@@ -27,7 +27,7 @@ _LEAST_ROW_BYTES = 64  # what a row of Parquet counts for, however narrow it is
 
 
 @dataclass(frozen=True)
-class Part:
+class FilePart:
     """`path` holds this part until the next one is taken."""
 
     path: Path
@@ -37,7 +37,9 @@ class Part:
     batch: RecordBatch | None = None  # the rows of a Parquet file, with their types
 
 
-def parts_of(path: Path, charset: str | None, header: bool | None, size: int) -> Generator[Part, None, None]:
+def parts_of(
+    path: Path, charset: str | None, header: bool | None, size: int
+) -> Generator[FilePart, None, None]:
     """Parts of about `size` bytes. A workbook or a single JSON document cannot be cut, and is one part."""
     hints = replace(Hints.of(header, DEFAULT_NA_VALUES, (), None), verbatim=True)
     with ExitStack() as copies:
@@ -57,11 +59,11 @@ def parts_of(path: Path, charset: str | None, header: bool | None, size: int) ->
             parts = (
                 _csv_parts(source, hints, size, copy) if found == "CSV" else _json_parts(source, size, copy)
             )
-        yield next(parts, Part(path, charset))
+        yield next(parts, FilePart(path, charset))
         yield from parts
 
 
-def _csv_parts(source: Source, hints: Hints, size: int, copy: Path) -> Iterator[Part]:
+def _csv_parts(source: Source, hints: Hints, size: int, copy: Path) -> Iterator[FilePart]:
     """Each part begins as the file does, so that it is read by the same rules.
 
     All but the last end in a spare row, or their own last rows could be taken for totals or blank lines.
@@ -74,16 +76,16 @@ def _csv_parts(source: Source, hints: Hints, size: int, copy: Path) -> Iterator[
         held += raw
         if piece.stop == source.size:
             copy.write_bytes(top + held)
-            yield Part(copy)
+            yield FilePart(copy)
         elif source.size - piece.stop > size // 4:  # totals stay with the rows above them
             copy.write_bytes(top + (held := held + spare.getvalue().encode()))
             is_first = piece.start == heading.data_start and heading.width > 1
             n_rows = records.tidy(held, piece.first_line, heading.separator, 2).count if is_first else None
-            yield Part(copy, spare_rows=len(heading.sample[:1]), n_rows=n_rows)
+            yield FilePart(copy, spare_rows=len(heading.sample[:1]), n_rows=n_rows)
             held = b""
 
 
-def _json_parts(source: Source, size: int, copy: Path) -> Iterator[Part]:
+def _json_parts(source: Source, size: int, copy: Path) -> Iterator[FilePart]:
     with source.on_disk((0, source.size)) as file:
         first = file.readline(size).strip()
         if first.endswith(b"}") and file.read(size).lstrip().startswith(b"{"):
@@ -91,10 +93,10 @@ def _json_parts(source: Source, size: int, copy: Path) -> Iterator[Part]:
             while lines := file.readlines(size):
                 if any(map(bytes.strip, lines)):
                     copy.write_bytes(b"".join(lines))
-                    yield Part(copy)
+                    yield FilePart(copy)
 
 
-def _parquet_parts(source: Source, hints: Hints, size: int, copy: Path) -> Iterator[Part]:
+def _parquet_parts(source: Source, hints: Hints, size: int, copy: Path) -> Iterator[FilePart]:
     kinds = read_footer(source, hints)[0].kinds
     damaged = InvalidInput("invalid_parquet", "The Parquet file is damaged; write it again.")
     with source.on_disk((0, source.size)) as file:
@@ -113,7 +115,7 @@ def _parquet_parts(source: Source, hints: Hints, size: int, copy: Path) -> Itera
             ]
             batch = RecordBatch.from_arrays(columns, names=batch.column_names)
             write_parquet(batch, copy, key_value_metadata=metadata)
-            yield Part(copy, batch=batch)
+            yield FilePart(copy, batch=batch)
 
 
 def _spelt(column: Array) -> Array:

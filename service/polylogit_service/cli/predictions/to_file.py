@@ -11,7 +11,7 @@ from polylogit.errors import InvalidInput, PolylogitError
 from polylogit_service.cli.predictions.csv_output import write_csv
 from polylogit_service.cli.predictions.kept_columns import as_flag
 from polylogit_service.cli.predictions.parquet_output import as_batch, write_batches
-from polylogit_service.cli.predictions.parts import Part, parts_of
+from polylogit_service.cli.predictions.parts import FilePart, parts_of
 from polylogit_service.cli.predictions.predictor import NamedColumn, Predictor
 
 _PART_BYTES = (2**22, 2**18)  # the smaller for a server with low limits, or a model of many classes
@@ -53,7 +53,7 @@ class _PartByPart:
         self.classes: list[Any] = []
         self.n_kept = 0
 
-    def blocks(self, parts: Iterable[Part]) -> Iterator[tuple[list[NamedColumn], Part]]:
+    def blocks(self, parts: Iterable[FilePart]) -> Iterator[tuple[list[NamedColumn], FilePart]]:
         for part in parts:
             reply = self._reply(part)
             for warning in reply["warnings"]:
@@ -68,7 +68,7 @@ class _PartByPart:
             for first, *others in self._warnings.values()
         ]
 
-    def _reply(self, part: Part) -> dict[str, Any]:
+    def _reply(self, part: FilePart) -> dict[str, Any]:
         if self.classes:
             try:
                 return self._predictor.reply(part.path, part.charset)
