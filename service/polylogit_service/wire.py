@@ -11,6 +11,7 @@ from polylogit_service.errors import RequestTimedOut
 from polylogit_service.operations.replies import encode
 
 _CHECKS = 20  # of each connection within the time limit
+_LINGER_SECONDS = 0.2
 
 
 class HttpConnection(HttpToolsProtocol):
@@ -38,8 +39,13 @@ class HttpConnection(HttpToolsProtocol):
         self._next_check.cancel()
         super().connection_lost(exc)
 
-    def eof_received(self) -> None:
-        self.transport.close()  # a client that has only stopped sending still gets what is held
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """A client that has only stopped sending seems to have left, but still gets a quick reply."""
+        if self.cycle and not self.cycle.response_complete and not self._awaits_request:
+            self.loop.call_later(_LINGER_SECONDS, self.transport.close)
+            return True
+        self.transport.close()
+        return False
 
     def on_url(self, url: bytes) -> None:
         self._awaits_request = True

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.calls import circle, train
+from tests.calls import ask, circle, train
 from tests.servers import Server
 
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -43,6 +43,17 @@ def test_a_client_that_stops_sending_still_gets_its_reply(connection):
     connection.sendall(HEALTH)
     connection.shutdown(socket.SHUT_WR)
     assert until_closed(connection).endswith(b'{"status":"ok"}')
+
+
+def test_a_client_that_stops_sending_still_gets_its_prediction(server, connection):
+    model = train(server.client, **circle(), degree=2, C=1)
+    expected = ask(server.client, "/predict", model, X=[[0, 0]])
+    body = json.dumps({"model_id": model["model_id"], "X": [[0, 0]]}).encode()
+    connection.sendall(
+        b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+    )
+    connection.shutdown(socket.SHUT_WR)
+    assert json.loads(until_closed(connection).partition(b"\r\n\r\n")[2]) == expected
 
 
 def test_a_client_that_waits_to_send_its_body_is_told_to_continue(connection):
