@@ -21,7 +21,7 @@ from polylogit.option_rules import whole
 from polylogit.report import Metrics
 from polylogit.results import metrics
 from polylogit.results.coefficients import Coefficients, coefficients
-from polylogit.results.drift.detection import Drift, drift
+from polylogit.results.drift.detection import DriftFindings, drift
 from polylogit.results.effects.reading import Effects, effects
 from polylogit.results.explanation import Explanation, explain
 from polylogit.results.reasons import Reasoning
@@ -73,7 +73,7 @@ class Model(FittedModel):
             warn(notice.message, DataWarning, stacklevel=2)
         return found
 
-    def drift(self, X: Any) -> Drift:
+    def drift(self, X: Any) -> DriftFindings:
         """Whether each column of X, and its scores, are still distributed as in training."""
         return drift(self, as_table(X))[0]
 
@@ -102,5 +102,10 @@ class Model(FittedModel):
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Reads a file that `Model.save` or a server wrote, in this release or an earlier one."""
-    return model_file.decode(Path(path).read_bytes(), Model, str(path))[0]
+    """Reads a JSON export, or a file that `Model.save` or a server wrote in this or an earlier release."""
+    file = Path(path).read_bytes()
+    if file.startswith(b"{"):
+        from polylogit.formats.model_json import from_json
+
+        return from_json(file, Model)
+    return model_file.decode(file, Model, str(path))[0]

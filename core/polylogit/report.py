@@ -108,3 +108,20 @@ class DataOrigin:
 
     name: str | None
     sha256: str | None
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    """`psi` is the population stability index. The shares are of the rows that were sent."""
+
+    feature: str
+    psi: float
+    missing_share: float
+    unseen_share: float
+    drifted: bool
+
+
+@dataclass(frozen=True)
+class ScoreDrift:
+    psi: float
+    drifted: bool

@@ -8,7 +8,17 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from polylogit_service.api import effects, models, openapi, prediction, problems, status, training, web
+from polylogit_service.api import (
+    documents,
+    effects,
+    models,
+    openapi,
+    prediction,
+    problems,
+    status,
+    training,
+    web,
+)
 from polylogit_service.api.direct import with_shortcuts
 from polylogit_service.api.edge import Edge
 from polylogit_service.api.inference_protocol import routes as inference_protocol
@@ -21,6 +31,7 @@ from polylogit_service.store import open_store
 _ROUTERS = (
     training.router,
     models.router,
+    documents.router,
     prediction.router,
     effects.router,
     inference_protocol.router,

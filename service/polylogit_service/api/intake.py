@@ -21,6 +21,7 @@ from polylogit_service.errors import QueueFull, UnsupportedType
 from polylogit_service.jobs import Spool
 from polylogit_service.operations import parameters
 from polylogit_service.operations.submission import File, Schema, Submission
+from polylogit_service.schemas.base import RequestSchema
 from polylogit_service.uploads import MEDIA_TYPES
 
 _JSON_TYPES = {"application/json", "", "application/x-www-form-urlencoded"}  # the last is curl's default
@@ -60,6 +61,17 @@ class Intake:
             f"Content-Type {quote(media_type)} cannot carry rows; send application/json, a file as text/csv "
             "or application/vnd.apache.parquet, or multipart/form-data with the field file.",
         )
+
+    async def document(self) -> bytes | Path:
+        """A body that can only be JSON, and comes with no options."""
+        media_type, _ = _content_type(self.headers.get(b"content-type", b""))
+        if media_type not in _JSON_TYPES:
+            raise UnsupportedType(
+                "unsupported_media_type",
+                f"Content-Type {quote(media_type)} cannot carry a model; send it as application/json.",
+            )
+        Submission(parameters=_query(self._request.scope["query_string"])).parse(RequestSchema)
+        return await self.content(self._service.settings.max_json_bytes)
 
     async def content(self, limit: int) -> bytes | Path:
         """The whole body, or the path where it waits."""

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from polylogit_service.api.examples import ALIAS, MODEL, ModelId
 from polylogit_service.api.intake import read_options, refuse_repeats
 from polylogit_service.api.openapi import takes
-from polylogit_service.api.responses import json_response, respond
+from polylogit_service.api.responses import json_response
 from polylogit_service.api.service import Current
 from polylogit_service.operations import models
 from polylogit_service.schemas import models as schemas
@@ -18,7 +18,6 @@ AliasName = Annotated[
     str, Path(description="Letters, digits, dots, dashes and underscores.", examples=[ALIAS])
 ]
 
-_ONNX = "application/octet-stream"
 
 router = APIRouter(tags=["Keeping models"], dependencies=[Depends(refuse_repeats)])
 
@@ -72,13 +71,3 @@ async def get_coefficients(model_id: ModelId, service: Current) -> Response:
     return json_response(
         {"model_id": stored.model_id, **await service.compute(models.coefficients, stored.model)}
     )
-
-
-@router.get("/models/{model_id}/export", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
-async def export_model(
-    model_id: ModelId, options: Annotated[schemas.Export, Query()], service: Current
-) -> Response:
-    """The whole model as a file that runs without this service."""
-    stored = await service.find(model_id)
-    headers = {"Content-Disposition": f'attachment; filename="{stored.model_id}.{options.format}"'}
-    return respond(await service.compute(models.export, stored.model), _ONNX, 200, headers)

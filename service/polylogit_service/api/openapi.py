@@ -134,8 +134,9 @@ def _add_errors(operation: Json, path: str) -> None:
     if "parameters" in operation:
         errors |= {
             "404": "What the request names does not exist.",
-            "422": "The rows or options cannot be used.",
         }
+    if "parameters" in operation or "requestBody" in operation:
+        errors["422"] = "The rows or options cannot be used."
     if "requestBody" in operation:
         errors |= _BODY_ERRORS
     content: Json = {problems.MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + ProblemDetails.__name__}}}

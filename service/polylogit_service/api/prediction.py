@@ -14,8 +14,8 @@ from polylogit_service.api.openapi import takes
 from polylogit_service.api.responses import FORMATS, PICTURES, respond
 from polylogit_service.api.service import Service, while_connected
 from polylogit_service.jobs import large_body
-from polylogit_service.operations import boundary, explanation, prediction
-from polylogit_service.operations.calls import Operation, answer
+from polylogit_service.operations import boundary, explanation, monitoring, prediction
+from polylogit_service.operations.calls import Operation, answer, with_rival
 from polylogit_service.operations.submission import Submission
 from polylogit_service.schemas import prediction as schemas
 from polylogit_service.schemas.base import ModelRequest
@@ -42,7 +42,14 @@ async def predict(request: Request) -> Response:
 @takes(schemas.ScoreRequest, MODEL | LABELLED)
 async def score(request: Request) -> Response:
     """How well the model does on labelled rows. `target` defaults to that of training."""
-    return await _use(request, schemas.ScoreRequest, prediction.score)
+    return await _use(request, schemas.ScoreRequest, monitoring.score)
+
+
+@router.post("/drift", response_model=schemas.Drift)
+@takes(schemas.RowsRequest, NEW_ROWS)
+async def drift(request: Request) -> Response:
+    """Whether each column, and the scores, are still distributed as in training. Needs no labels."""
+    return await _use(request, schemas.RowsRequest, monitoring.drift)
 
 
 @router.post("/explain", response_model=schemas.Explanation)
@@ -80,6 +87,8 @@ async def _use(
         options, rows = submission.parse(schema)
         stored = await service.find(options.model_id)
         settings = service.settings
+        if (against := vars(options).get("against")) is not None:
+            operation = with_rival(operation, await service.find(against))
         inline = is_quick and inline_rows(stored.model, rows, options, settings, is_quick)
         if inline is None:
             work = service.compute(answer, operation, stored, rows, options, settings)
@@ -94,7 +103,9 @@ async def _use(
 async def _use_large(
     service: Service, submission: Submission, path: Path, schema: type[ModelRequest], operation: Operation
 ) -> Response:
-    name, format_ = await service.compute(large_body.parse, submission, schema, path)
+    name, against, format_ = await service.compute(large_body.parse, submission, schema, path)
+    if against is not None:
+        operation = with_rival(operation, await service.find(against))
     body = await service.compute(
         large_body.answer, operation, await service.find(name), path, service.settings
     )

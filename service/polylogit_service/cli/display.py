@@ -16,7 +16,7 @@ from polylogit_service.cli.terminal import note, print_json, printable, warn
 from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.columns import Columns
 from polylogit_service.schemas.models import Alias, Lineage, ModelReport, ModelSummary, UnreadableModel
-from polylogit_service.schemas.prediction import Score
+from polylogit_service.schemas.prediction import Comparison, Score
 
 R = TypeVar("R", bound=ReplySchema)
 
@@ -53,7 +53,8 @@ def report(model: ModelReport) -> Iterator[Table]:
             *(row for row in lineage if row[1]),
         ],
     )
-    scores = model.metrics
+    if not (scores := model.metrics):
+        return
     yield _metrics(
         train=scores.train, validation=scores.validation, test=scores.test, baseline=scores.baseline
     )
@@ -85,6 +86,11 @@ def columns(reply: Columns) -> Iterator[Table]:
 def score(reply: Score) -> Iterator[Table]:
     metrics = reply.metrics
     yield _metrics(file=metrics)
+    if found := reply.comparison:
+        yield table_of(
+            ["against", "log loss difference", "standard error", "verdict"],
+            [[found.model_id, found.log_loss_difference, found.std_error, _verdict(found)]],
+        )
     yield _classes(metrics, "class")
     yield table_of(
         ["actual", *(f"predicted {as_text(label)}" for label in reply.classes)],
@@ -93,6 +99,12 @@ def score(reply: Score) -> Iterator[Table]:
             for label, row in zip(reply.classes, metrics.confusion_matrix, strict=True)
         ],
     )
+
+
+def _verdict(found: Comparison) -> str:
+    if found.std_error is None or abs(found.log_loss_difference) <= 2 * found.std_error:
+        return "too close to call"
+    return "better" if found.log_loss_difference < 0 else "worse"
 
 
 def catalogue(found: Catalogue) -> Iterator[Table]:

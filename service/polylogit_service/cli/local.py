@@ -4,11 +4,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from polylogit.model import Model
 from polylogit.progress import Progress
 from polylogit_service.client.client import every_model
 from polylogit_service.client.content import as_fields, file_name
-from polylogit_service.operations import boundary, effects, explanation, models, prediction, training
-from polylogit_service.operations.calls import Operation, answer
+from polylogit_service.operations import (
+    boundary,
+    documents,
+    effects,
+    explanation,
+    models,
+    monitoring,
+    prediction,
+    training,
+)
+from polylogit_service.operations.calls import Operation, answer, with_rival
 from polylogit_service.operations.columns import describe_columns
 from polylogit_service.operations.replies import encode
 from polylogit_service.operations.submission import File, Submission
@@ -18,6 +28,7 @@ from polylogit_service.schemas.columns import Columns
 from polylogit_service.schemas.effects import EffectsQuery, ModelEffects
 from polylogit_service.schemas.models import (
     Alias,
+    Export,
     ModelCoefficients,
     ModelReport,
     ModelSummary,
@@ -36,7 +47,8 @@ from polylogit_service.store import open_store
 _ROUTES: dict[str, tuple[type[RequestSchema], Operation]] = {
     "/predict": (PredictRequest, prediction.predict),
     "/predict_proba": (RowsRequest, prediction.predict_proba),
-    "/score": (ScoreRequest, prediction.score),
+    "/score": (ScoreRequest, monitoring.score),
+    "/drift": (RowsRequest, monitoring.drift),
     "/explain": (ExplainRequest, explanation.explain),
     "/boundary": (BoundaryRequest, boundary.boundary),
 }
@@ -60,6 +72,8 @@ class LocalService:
     def ask(self, route: str, model: str, rows: Path | None, **options: Any) -> bytes:
         schema, operation = _ROUTES[route]
         request, table = _submission(rows, model_id=model, **options).parse(schema)
+        if (against := vars(request).get("against")) is not None:
+            operation = with_rival(operation, self._store.load(against))
         return answer(operation, self._store.load(model), table, request, self._settings)
 
     def model(self, model: str) -> ModelReport:
@@ -81,8 +95,14 @@ class LocalService:
         query = EffectsQuery.model_validate({"feature": feature, "format": format})
         return answer(effects.effects, self._store.load(model), None, query, self._settings)
 
-    def export(self, model: str) -> bytes:
-        return models.export(self._store.load(model).model)
+    def export(self, model: str, format: str, **options: Any) -> bytes:
+        return documents.export(
+            self._store.load(model).model, Export.model_validate({"format": format, **options})
+        )
+
+    def upload(self, model: Model) -> ModelReport:
+        checked = documents.read(model.export("json").encode(), self._settings)
+        return self.model(self._store.save(checked).model_id)
 
     def aliases(self) -> list[Alias]:
         return [Alias(name=name, model_id=model_id) for name, model_id in self._store.aliases().items()]

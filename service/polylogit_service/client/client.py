@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 from polylogit.errors import PolylogitError
 from polylogit.progress import Progress
 from polylogit_service.client.connection import Connection, ServiceError
-from polylogit_service.client.content import content
+from polylogit_service.client.content import as_fields, content
 from polylogit_service.schemas.base import ReplySchema
 from polylogit_service.schemas.boundary import ModelBoundary
 from polylogit_service.schemas.columns import Columns
@@ -23,8 +23,11 @@ from polylogit_service.schemas.models import (
     ModelSummary,
     UnreadableModel,
 )
-from polylogit_service.schemas.prediction import Explanation, Predictions, Probabilities, Score
+from polylogit_service.schemas.prediction import Drift, Explanation, Predictions, Probabilities, Score
 from polylogit_service.schemas.training import Job
+
+if TYPE_CHECKING:
+    from polylogit.model import Model
 
 R = TypeVar("R", bound=ReplySchema)
 
@@ -97,6 +100,9 @@ class Client:
     def score(self, model: str, rows: Any, y: Any = None, **options: Any) -> Score:
         return Score.model_validate_json(self._connection.ask("/score", model, rows, y=y, **options))
 
+    def drift(self, model: str, rows: Any, **options: Any) -> Drift:
+        return Drift.model_validate_json(self._connection.ask("/drift", model, rows, **options))
+
     def explain(self, model: str, rows: Any, **options: Any) -> Explanation:
         return Explanation.model_validate_json(self._connection.ask("/explain", model, rows, **options))
 
@@ -134,9 +140,25 @@ class Client:
         query = {"feature": [feature] if isinstance(feature, str) else list(feature or ()), "format": format}
         return self._connection.send("GET", _path("models", model, "effects"), params=query)
 
-    def export(self, model: str) -> bytes:
-        """The model as an ONNX file's bytes."""
-        return self._connection.send("GET", _path("models", model, "export"), params={"format": "onnx"})
+    def export(self, model: str, format: str = "onnx", **options: str | None) -> Any:
+        """An ONNX file's bytes, or the text of a SQL query or a JSON document."""
+        path, given = _path("models", model, "export"), as_fields({"format": format, **options})
+        file = self._connection.send("GET", path, params=given)
+        return file if format == "onnx" else file.decode()
+
+    def upload(self, model: "Model") -> ModelReport:
+        """Stores a model that was fitted or loaded in Python, under a new ID."""
+        body = {"content": model.export("json"), "headers": {"Content-Type": "application/json"}}
+        return ModelReport.model_validate_json(
+            self._connection.send("POST", "/models", repeatable=False, **body)
+        )
+
+    def download(self, model: str) -> "Model":
+        """The model itself, which then needs no server."""
+        from polylogit.formats.model_json import from_json
+        from polylogit.model import Model
+
+        return from_json(self.export(model, "json").encode(), Model)
 
     def delete(self, model_id: str) -> None:
         self._connection.send("DELETE", _path("models", model_id), repeatable=False)

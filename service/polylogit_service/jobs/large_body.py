@@ -13,11 +13,13 @@ from polylogit_service.settings import Settings
 from polylogit_service.store import StoredModel
 
 
-def parse(submission: Submission, schema: type[ModelRequest], path: Path) -> tuple[str, str | None]:
-    """Leaves the parsed request at `path`, and returns the model and the format that it asks for."""
+def parse(
+    submission: Submission, schema: type[ModelRequest], path: Path
+) -> tuple[str, str | None, str | None]:
+    """Leaves the parsed request at `path`, and returns the two models and the format that it asks for."""
     request, rows = submission.parse(schema)
     path.write_bytes(pickle.dumps((request, rows), pickle.HIGHEST_PROTOCOL))
-    return request.model_id, vars(request).get("format")
+    return request.model_id, vars(request).get("against"), vars(request).get("format")
 
 
 def answer(operation: calls.Operation, stored: StoredModel, path: Path, settings: Settings) -> bytes:

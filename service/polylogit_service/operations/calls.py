@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -47,3 +48,8 @@ def in_serving_process(function: Callable[..., Result], *arguments: Any, progres
         return function(*arguments)
     finally:
         gc.enable()
+
+
+def with_rival(operation: Callable[..., Reply | bytes], against: StoredModel) -> Operation:
+    """For a request whose option `against` names a second model."""
+    return partial(operation, against=against)

@@ -6,7 +6,6 @@ from polylogit.features.feature import Feature
 from polylogit.model import Model
 from polylogit.results.coefficients import coefficients as fitted_coefficients
 from polylogit.results.likelihood import likelihood
-from polylogit_service.errors import missing_extra
 from polylogit_service.operations.replies import Reply, failure, plain
 from polylogit_service.schemas.models import MOST_LISTED, Page
 from polylogit_service.store import Store, StoredModel, Unreadable
@@ -20,7 +19,7 @@ def page(store: Store, request: Page) -> Reply:
     """A search by tag has to open each model, so one page looks at only so many."""
     found = store.page(MOST_LISTED if request.tag else request.limit, request.cursor)
     wanted = (entry for entry in found.models if all(_has_tag(entry, tag) for tag in request.tag))
-    summaries = list(map(_summary, islice(wanted, request.limit)))
+    summaries = list(map(summary, islice(wanted, request.limit)))
     has_more = next(wanted, None) is not None
     return {"models": summaries, "next_cursor": summaries[-1]["model_id"] if has_more else found.next_cursor}
 
@@ -32,7 +31,7 @@ def _has_tag(entry: StoredModel | Unreadable, tag: str) -> bool:
 
 
 def report(model: Model) -> Reply:
-    found = plain(model.report)
+    found = plain(model.report) or {"metrics": None, "candidates": [], "importance": []}
     return {
         "classes": model.classes,
         "target": model.layout.target,
@@ -62,7 +61,7 @@ def _lineage(model: Model) -> Reply:
     return {"data": plain(model.data), "tags": model.tags or {}}
 
 
-def _summary(entry: StoredModel | Unreadable) -> Reply:
+def summary(entry: StoredModel | Unreadable) -> Reply:
     if isinstance(entry, Unreadable):
         return {"model_id": entry.model_id, "error": failure(entry.error)}
     model = entry.model
@@ -94,12 +93,3 @@ def _feature(feature: Feature) -> Reply:
 def coefficients(model: Model) -> Reply:
     reply: Reply = plain(fitted_coefficients(model))
     return reply
-
-
-def export(model: Model) -> bytes:
-    """The model as an ONNX file."""
-    try:
-        from polylogit.formats import onnx as onnx_export
-    except ModuleNotFoundError as error:
-        raise missing_extra("onnx", "ONNX export") from error
-    return onnx_export.export(model)

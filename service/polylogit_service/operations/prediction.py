@@ -1,14 +1,13 @@
-"""Predicting, scoring and explaining rows with a trained model."""
+"""Predicting rows with a trained model."""
 
 from polylogit.arrays import chunks
 from polylogit.features.reader import Reading
 from polylogit.model import Model
-from polylogit.results import metrics
 from polylogit.table.cells import Cell
 from polylogit_service.operations import tables
 from polylogit_service.operations.replies import Reply, plain
 from polylogit_service.operations.submission import SentRows
-from polylogit_service.schemas.prediction import PredictRequest, RowsRequest, ScoreRequest
+from polylogit_service.schemas.prediction import PredictRequest, RowsRequest
 from polylogit_service.settings import Settings
 
 _QUICK_PRODUCTS = 4_000_000
@@ -37,13 +36,6 @@ def predict(model: Model, rows: SentRows, request: PredictRequest, settings: Set
         chosen = model.decide(model.probabilities(block), request.threshold, request.positive_class)
         predictions += [model.classes[index] for index in chosen.tolist()]
     return {"predictions": predictions, "warnings": plain(warnings + reading.warnings)}
-
-
-def score(model: Model, rows: SentRows, request: ScoreRequest, settings: Settings) -> Reply:
-    table, warnings = tables.read_for(model, rows, request, settings)
-    options = request.given("target", "threshold", "positive_class", "sample_weight")
-    scores, notices = metrics.score(model, table, y=tables.labels(request), **options)
-    return {"classes": model.classes, "metrics": plain(scores), "warnings": plain(warnings + notices)}
 
 
 def _blocks(reading: Reading, width: int) -> list[Reading]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from polylogit.errors import Notice
 from polylogit.features.feature import Dropped
+from polylogit.formats.sql.dialects import DEFAULT_DIALECT, DEFAULT_TABLE, DialectName
 from polylogit.report import Candidate, DataOrigin, Importance, Scores
 from polylogit_service.schemas.base import Label, QueryOptions, ReplySchema
 from polylogit_service.schemas.problem_details import Failure
@@ -70,7 +71,8 @@ class Report(InformationCriteria, Lineage):
     """Every choice that had an effect. Sent back with the same rows, they refit the same model."""
     converged: bool
     iterations: int
-    metrics: Scores
+    metrics: Scores | None
+    """Null for a model that was fitted in Python without `report=True`."""
     candidates: list[Candidate]
     importance: list[Importance]
     warnings: list[Notice]
@@ -146,7 +148,15 @@ class ModelCoefficients(Coefficients):
 
 
 class Export(QueryOptions):
-    format: Literal["onnx"] = "onnx"
+    format: Literal["onnx", "sql", "json"] = "onnx"
+    dialect: DialectName | None = Field(
+        default=None, description=f"For sql: the database. Default: {DEFAULT_DIALECT}."
+    )
+    table: str | None = Field(
+        default=None,
+        max_length=1000,
+        description=f"For sql: the table or view to score, as name or schema.name. Default: {DEFAULT_TABLE}.",
+    )
 
 
 class Alias(ReplySchema):

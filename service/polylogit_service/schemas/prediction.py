@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from polylogit.report import Metrics
+from polylogit.report import FeatureDrift, Metrics, ScoreDrift
 from polylogit_service.schemas.base import (
     Finite,
     Label,
@@ -47,6 +47,9 @@ class ScoreRequest(Decision, LabelledRows, ModelRequest):
     sample_weight: Weights | None = Field(
         default=None, description="A weight for each row, or a column of them."
     )
+    against: str | None = Field(
+        default=None, description="The ID or alias of a model to compare with on the same rows."
+    )
 
 
 class Predictions(ModelReply):
@@ -59,9 +62,28 @@ class Probabilities(ModelReply):
     """For each row, one probability for each of `classes`."""
 
 
+class Comparison(ReplySchema):
+    model_id: str
+    """The model that `against` named."""
+    log_loss_difference: float
+    """The scored model's log loss minus this one's: negative where the scored model is the better."""
+    std_error: float | None
+    """Of the difference, paired by row."""
+
+
 class Score(ModelReply):
     classes: list[Label]
     metrics: Metrics
+    comparison: Comparison | None = None
+
+
+class Drift(ModelReply):
+    n_rows: int
+    drifted: bool
+    """Whether any feature has, or the scores."""
+    features: list[FeatureDrift]
+    """Worst first."""
+    scores: ScoreDrift
 
 
 class Reason(ReplySchema):

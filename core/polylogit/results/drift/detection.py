@@ -8,6 +8,7 @@ from polylogit.arrays import Floats, Mask
 from polylogit.errors import InvalidInput, Notice
 from polylogit.fitted import FittedModel
 from polylogit.histograms import Histogram, binned
+from polylogit.report import FeatureDrift, ScoreDrift
 from polylogit.results.drift.profile import Observed, independent_rows, observe, score_positions
 from polylogit.results.groups import groups_of
 from polylogit.table.columns import Table
@@ -19,24 +20,7 @@ _OVERFIT = 0.5  # times terms per row: about how far a share of the training sco
 
 
 @dataclass(frozen=True)
-class FeatureDrift:
-    """`psi` is the population stability index. The shares are of the rows that were sent."""
-
-    feature: str
-    psi: float
-    missing_share: float
-    unseen_share: float
-    drifted: bool
-
-
-@dataclass(frozen=True)
-class ScoreDrift:
-    psi: float
-    drifted: bool
-
-
-@dataclass(frozen=True)
-class Drift:
+class DriftFindings:
     """`features` has those that drifted first, and is otherwise in order of falling `psi`."""
 
     n_rows: int
@@ -45,7 +29,7 @@ class Drift:
     scores: ScoreDrift
 
 
-def drift(model: FittedModel, table: Table) -> tuple[Drift, list[Notice]]:
+def drift(model: FittedModel, table: Table) -> tuple[DriftFindings, list[Notice]]:
     if (profile := model.profile) is None:
         raise InvalidInput(
             "no_profile",
@@ -79,7 +63,7 @@ def drift(model: FittedModel, table: Table) -> tuple[Drift, list[Notice]]:
     psi = test.psi(before, after)
     scores = ScoreDrift(psi, psi >= _LEAST_PSI and test.shapes_differ(before, after))
     is_any = scores.drifted or features[0].drifted
-    return Drift(len(table), is_any, tuple(features), scores), reading.warnings
+    return DriftFindings(len(table), is_any, tuple(features), scores), reading.warnings
 
 
 @dataclass(frozen=True)

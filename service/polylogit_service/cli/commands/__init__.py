@@ -21,11 +21,15 @@ COMMANDS = {
     "coefficients": Command("Show a model's coefficients, odds ratios and their intervals."),
     "effects": Command("Show each column's effect, or draw them into a .png or .svg file."),
     "explain": Command("Show the main reasons for each row's prediction.", "prediction:ExplainRequest"),
+    "drift": Command(
+        "Compare a file's rows with those that a model was trained on.", "prediction:RowsRequest"
+    ),
     "boundary": Command(
         "Draw a model's decision boundary into a .png or .svg file, or write its grid as .json.",
         "boundary:BoundaryRequest",
     ),
     "models": Command("List the stored models, newest first, or show one."),
-    "export": Command("Write a model as an ONNX file."),
+    "export": Command("Write a model as ONNX, SQL or JSON.", "models:Export"),
+    "upload": Command("Store a model from its JSON export, or from a file that Python saved."),
     "copy": Command("Copy models and their aliases from one store into another."),
 }
