@@ -12,8 +12,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from polylogit.arrays import Floats
 from polylogit.options import Options
 from polylogit.table.cells import as_key
+from polylogit.table.conversion import as_table
 from polylogit.table.frames import as_frame
 from polylogit.training import fit
+
+_MOST_REPEATED = 1_000
 
 # Weights are an argument of `fit`, and scikit-learn has its own ways to hold rows back and to tag.
 _DEFAULTS = {
@@ -48,8 +51,12 @@ class PolyLogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         options = {name: getattr(self, name) for name in _DEFAULTS}
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        self.model_ = fit(rows, labels, sample_weight=weights, **options)
         self.classes_ = np.unique(labels)
+        if weights is not None and _are_few_counts(weights, len(labels)):
+            # The search's tolerance goes by the number of rows, which on few of them shows in its choice.
+            repeats = np.repeat(np.arange(len(labels)), weights.astype(np.int64))
+            rows, labels, weights = as_table(rows).take(repeats), labels[repeats], None
+        self.model_ = fit(rows, labels, sample_weight=weights, **options)
         self.n_iter_ = self.model_.iterations
         # The model has its own order of classes, and none for a label whose rows all weigh nothing.
         keys = [as_key(label) for label in self.classes_.tolist()]
@@ -83,3 +90,10 @@ class PolyLogitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return X
         checked = validate_data(self, X, y, reset=reset, dtype=None, ensure_all_finite=False)
         return checked[0] if reset else checked
+
+
+def _are_few_counts(weights: Any, n_rows: int) -> bool:
+    """scikit-learn expects a whole weight to give exactly the model of that many copies of its row."""
+    if weights.shape != (n_rows,) or weights.dtype.kind not in "iuf":
+        return False
+    return bool(weights.min() >= 0 and 0 < weights.sum() <= _MOST_REPEATED and not (weights % 1).any())
