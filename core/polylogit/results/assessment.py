@@ -11,12 +11,11 @@ from polylogit.preparation.pipeline import Prepared
 from polylogit.report import Candidate, Metrics, Report, Scores, Validation
 from polylogit.results.explanation import importance
 from polylogit.results.metrics import Scored, baseline_metrics, subset_metrics
-from polylogit.results.ranking import are_tied, on_one_scale, tie_sizes
+from polylogit.results.ranking import on_one_scale, stays_in_its_tie
 from polylogit.selection.validation import HeldOut, mean_and_error
 from polylogit.table.blocks import Sums
 
 _IMPORTANCE_CELLS = 2**22
-_LARGE_TIE = 20  # rows
 
 
 def assess(
@@ -50,8 +49,11 @@ def _validation(
     ranked = in_folds.ranked
     if sample.holdout.time is None:
         ranked = on_one_scale(ranked, fitted.ranked, held_out.folds[rows])
-        # Where many rows tie and kept their rank in a fold, its lean alone would split them at a threshold.
-        stays = are_tied(ranked, fitted.ranked).all(axis=0) & (tie_sizes(fitted.ranked[0]) >= _LARGE_TIE)
+        # What is left of the lean would still split rows that tie, in the ranking and at a threshold.
+        stays = stays_in_its_tie(ranked[0], fitted.ranked[0])
+        for moved, own in zip(ranked[1:], fitted.ranked[1:], strict=True):
+            stays &= stays.any() and stays_in_its_tie(moved, own)
+        ranked = np.where(stays, fitted.ranked, ranked)
         in_folds = replace(in_folds, scores=np.where(stays, fitted.scores, in_folds.scores))
     totals = Sums([*alone.totals()[:-1], in_folds.totals()[-1]])
     metrics = in_folds.metrics(totals=totals, ranked=ranked, thresholds=True)

@@ -8,6 +8,7 @@ from polylogit.arrays import Floats, Ints, Mask
 
 _ROUNDING = 1e-13  # identical rows can score this far apart, by their place in a matrix product
 _BINS = 10
+_RUN_ROWS = 16
 _GRID = np.arange(1, 100) / 100
 _QUANTILES = np.array(
     [0.001, 0.002, 0.005, 0.01, 0.02, *np.arange(1, 20) / 20, 0.98, 0.99, 0.995, 0.998, 0.999]
@@ -71,40 +72,40 @@ class Ranking:
 
 
 def on_one_scale(held_out: Floats, fitted: Floats, folds: Ints) -> Floats:
-    """Each fold's `fitted` scores, dealt out to its rows in the order of their `held_out` scores.
+    """Each fold's `held_out` scores, mapped onto the distribution of its `fitted` ones: (scores, rows).
 
     A fold's model leans away from that fold's labels, so ranking rows of different folds by their held-out
-    scores loses every tie and understates the AUC (Parker, Günter and Bedo, 2007). Here the order within a
-    fold is out of sample, while the folds share one scale. Both arrays have the shape (scores, rows).
+    scores loses every tie and understates the AUC (Parker, Günter and Bedo, 2007). Quantile mapping takes the
+    lean out and keeps the order within a fold. It goes by the means of runs of rows, since a single fitted
+    score would bring its own row's label back in.
     """
-    dealt = np.empty_like(fitted)
+    mapped = held_out.copy()
     for fold in np.unique(folds):
         rows = np.flatnonzero(folds == fold)
-        order = np.argsort(held_out[:, rows], axis=1)
-        is_first = _starts_a_tie(np.take_along_axis(held_out[:, rows], order, axis=1)).ravel()
-        starts = np.flatnonzero(is_first)
-        middles = (starts + np.append(starts[1:], len(is_first)) - 1) // 2
-        values = np.sort(fitted[:, rows], axis=1).ravel()[middles][np.cumsum(is_first) - 1]
-        np.put_along_axis(dealt, rows[order], values.reshape(order.shape), axis=1)
-    return dealt
+        edges = np.linspace(0, len(rows), max(len(rows) // _RUN_ROWS, 1) + 1).astype(int)
+        sources, targets = (
+            np.add.reduceat(np.sort(scores[:, rows], axis=1), edges[:-1], axis=1) / np.diff(edges)
+            for scores in (held_out, fitted)
+        )
+        for scores, source, target in zip(mapped, sources, targets, strict=True):
+            scores[rows] += np.interp(scores[rows], source, target - source)
+    return mapped
 
 
-def tie_sizes(scores: Floats) -> Ints:
-    """For each score, how many are equal to it."""
-    order = np.argsort(scores)
-    ties = np.cumsum(_starts_a_tie(scores[order]))
-    sizes = np.empty(len(scores), dtype=np.intp)
-    sizes[order] = np.bincount(ties)[ties]
-    return sizes
-
-
-def are_tied(first: Floats, second: Floats) -> Mask:
-    return np.asarray(np.abs(first - second) <= _ROUNDING * (1 + np.abs(first)))
+def stays_in_its_tie(moved: Floats, fitted: Floats) -> Mask:
+    """Whether a row shares its fitted score with many, and has moved less than halfway to any other."""
+    order = np.argsort(fitted)
+    is_first = _starts_a_tie(fitted[order])
+    distinct, ties = fitted[order][is_first], np.empty(len(order), dtype=np.intp)
+    ties[order] = np.cumsum(is_first) - 1
+    stays: Mask = np.bincount(ties)[ties] >= _RUN_ROWS
+    stays[stays] = np.searchsorted((distinct[1:] + distinct[:-1]) / 2, moved[stays]) == ties[stays]
+    return stays
 
 
 def _starts_a_tie(ascending: Floats) -> Mask:
     is_first = np.ones(ascending.shape, dtype=bool)
-    is_first[..., 1:] = ~are_tied(ascending[..., 1:], ascending[..., :-1])
+    is_first[1:] = np.diff(ascending) > _ROUNDING * (1 + np.abs(ascending[1:]))
     return is_first
 
 
