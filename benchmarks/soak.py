@@ -70,8 +70,9 @@ def soak(server, seconds, stall_seconds):
     with suppress(AssertionError):
         wait_until(lambda: not leftovers(server, workers), 10)
 
-    fifths = np.array_split(samples, 5)
-    early, late = np.median(fifths[1], axis=0), np.median(fifths[4], axis=0)
+    # A leak raises the low points. The rest depends on which large request happens to be running.
+    halves = np.array_split(samples[len(samples) // 5 :], 2)
+    early, late = (np.percentile(half, 10, axis=0) for half in halves)
     faults = sum(count for (_, _, was_due), count in clients.outcomes.items() if not was_due)
     logged, slowest = server.log.read_text().count("Traceback"), max(clients.waits["one row, JSON"])
     dead, left = sum(map(is_gone, workers)), leftovers(server, workers)
@@ -81,7 +82,7 @@ def soak(server, seconds, stall_seconds):
         "Dead workers": (dead, not dead),
         "Leftover files": (len(left), not left),
         "Peak memory of all processes": (f"{peak:,.0f} MiB", peak < CAP_MIB),
-        "Median memory of the workers, second and last fifth": _growth(early[0], late[0]),
+        "The workers' memory at its low points, early and late": _growth(early[0], late[0]),
         "The same with the training and serving processes": _growth(early[1], late[1]),
         "Longest wait for one row of JSON": (f"{slowest:.2f} s", slowest < LONGEST_WAIT),
     }

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
-from polylogit.table.cells import Cell
+from polylogit.table.cells import Cell, fold
 from polylogit.table.columns import Column
 from polylogit_service.client.json_rows import as_list
 from polylogit_service.settings import Settings
@@ -29,7 +27,8 @@ def read_columns(
 
 
 def as_flag(text: str | None) -> bool | None:
-    return None if text is None else TypeAdapter(bool).validate_python(text)
+    """The route has the last word on any other text, and refuses it."""
+    return {"true": True, "false": False}.get(fold(text or ""))
 
 
 def _cells(column: Column) -> list[Cell | None]:
