@@ -13,13 +13,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import polylogit
-from polylogit.glm import design, problem, solving
+from polylogit.glm import class_blocks, design, problem, solving
 from polylogit.glm.objective import Objective
-from polylogit.glm.solvers import block_lbfgs
-from polylogit.glm.solvers.preconditioner import BlockPreconditioner
+from polylogit.glm.class_blocks import ClassBlocks
 from polylogit.limits import Limits
 from polylogit.options import Options
 from polylogit.preparation.pipeline import prepare
+from polylogit.selection import held_out
 from polylogit.selection.space import Space
 from polylogit.table.blocks import InMemory, Streamed
 from polylogit.table.conversion import as_column, as_table
@@ -136,7 +136,7 @@ def test_codes_give_the_derivatives_that_dense_terms_do_also_at_the_average_leve
     fitted, batch = problem_of(*table(n_classes, n_rows=1_000))
     batch.values.levels[:, ::7] = AVERAGE_LEVEL
     batch = replace(batch, weights=np.random.default_rng(0).uniform(0.5, 2, len(batch)))
-    coded = fitted.objective_on(batch)
+    coded = fitted.restricted(batch).objective
     dense = Objective.of(fitted.on(batch), coded.family, coded.penalty)
     theta = np.random.default_rng(1).normal(size=coded.shape) / 10
     expected = dense.evaluate(theta, np.float64)
@@ -146,13 +146,17 @@ def test_codes_give_the_derivatives_that_dense_terms_do_also_at_the_average_leve
     assert_allclose(coded.evaluate(theta, np.float64).hessian, expected.hessian, atol=1e-13)
 
 
-@pytest.mark.parametrize(("levels", "n_joint"), [((30,), 0), ((30, 3, 14), 1)])
-def test_with_two_classes_and_one_category_apart_the_blocks_invert_the_hessian(levels, n_joint):
-    objective = problem_of(*table(2, levels))[0].objective
+@pytest.mark.parametrize("levels", [(30,), (42, 3, 14)])
+def test_with_two_classes_and_one_category_apart_the_blocks_invert_the_hessian(levels):
+    fitted, batch = problem_of(*table(2, levels, nested=True))
+    objective, terms = fitted.objective, fitted.on(batch).terms
     theta = np.random.default_rng(0).normal(size=objective.shape) / 10
-    hessian = objective.evaluate(theta, np.float64).hessian + np.diag(objective.ridge)
-    solved = BlockPreconditioner.at(objective, theta, n_joint).solve(hessian @ theta[0])
-    assert_allclose(solved, theta[0], atol=1e-8)
+    inverse = np.linalg.inv(objective.evaluate(theta, np.float64).hessian + np.diag(objective.ridge))
+    blocks = ClassBlocks.at(objective, theta)
+    assert_allclose(blocks.solve(theta[0]), inverse @ theta[0], rtol=1e-6)
+    assert_allclose(blocks.diagonal[0], inverse.diagonal(), rtol=1e-6)
+    forms = np.hstack([blocks.forms(chunk) for chunk in fitted.chunks_of(batch)])
+    assert_allclose(forms[0], np.einsum("tn,tn->n", inverse @ terms, terms), rtol=1e-6)
 
 
 @pytest.mark.parametrize("route", ["blocks", "blocks that do not fit", "blocks and then Newton"])
@@ -160,9 +164,37 @@ def test_many_classes_match_scikit_learn(route, monkeypatch):
     X, y = noisy(0, 3_000, 4, 25)
     monkeypatch.setattr(solving, "_DEAR_HESSIAN", 0)
     if route == "blocks that do not fit":
-        monkeypatch.setattr(block_lbfgs, "_MOST_CELLS", 0)
+        monkeypatch.setattr(class_blocks, "_MOST_CELLS", 0)
     if route == "blocks and then Newton":
         monkeypatch.setattr(solving, "_FEW_STEPS", 0)
     model = polylogit.fit(X, y, degree=1, C=1)
     assert model.converged
     assert_allclose(model.predict_proba(X), oracle(1).fit(X, y).predict_proba(X), rtol=0, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "levels", "options"),
+    [(2, (60, 3, 40), {}), (4, (30, 20), {"class_weight": "balanced"}), (15, (), {}), (3, (30, 20), None)],
+)
+def test_validation_by_blocks_agrees_with_that_by_the_whole_hessian(n_classes, levels, options, monkeypatch):
+    X, y = table(n_classes, levels, n_numbers=4, n_rows=2_000)
+    X, y = pd.concat([X, X[:300]], ignore_index=True), np.append(y, y[:300])
+    options = {"basis": "polynomial"} if options is None else {"degree": 1, "C": 1} | options
+    monkeypatch.setattr(solving, "_DEAR_HESSIAN", np.inf)
+    exact = polylogit.fit(X, y, report=True, **options).report.metrics
+    monkeypatch.setattr(solving, "_DEAR_HESSIAN", 0)
+    monkeypatch.setattr(held_out, "_without_refits", None)
+    found = polylogit.fit(X, y, report=True, **options).report.metrics.validation
+    optimism = exact.validation.log_loss - exact.train.log_loss
+    assert found.method == exact.validation.method
+    assert found.log_loss == pytest.approx(exact.validation.log_loss, abs=optimism / 20)
+    assert found.auc == pytest.approx(exact.validation.auc, abs=0.002)
+
+
+def test_a_fit_that_follows_its_rows_closely_is_validated_by_the_whole_hessian(monkeypatch):
+    X, y = table(10, (), n_numbers=20, n_rows=300)
+    losses = []
+    for price in (np.inf, 0):
+        monkeypatch.setattr(solving, "_DEAR_HESSIAN", price)
+        losses.append(polylogit.fit(X, y, degree=1, C=1, report=True).report.metrics.validation.log_loss)
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)

@@ -131,8 +131,10 @@ class Multinomial:
         return np.asarray(probabilities[first] * probabilities[second])
 
     def variances(self, class_scores: Floats) -> Floats:
+        """Times K / (K - 1), so that they equal `curvature` where the K classes are equally likely."""
         variances = softmax(class_scores)
         variances *= 1 - variances
+        variances *= 1 + 1 / self.n_scores
         return variances
 
     def curvature(self, scores: Floats) -> Floats:

@@ -85,8 +85,7 @@ class Grams:
         weights = np.where(weights > _NEGLIGIBLE_WEIGHT, weights, 0).astype(terms.dtype, copy=False)
         if len(weights) > size:  # one matrix product serves all the weights
             for rows in chunks(n_rows, size * size):
-                products = (terms[:, None, rows] * terms[:, rows]).reshape(size * size, -1)
-                self.dense += (weights[:, rows] @ products.T).reshape(self.dense.shape)
+                self.dense += (weights[:, rows] @ _products(terms[:, rows]).T).reshape(self.dense.shape)
             return
         for gram, roots in zip(self.dense, np.sqrt(weights), strict=True):
             rooted = terms * roots
@@ -102,6 +101,19 @@ class Grams:
             filled = slots.filled
             pairs = (filled[:, :, None] * n_paired + filled[:, None, : self.n_paired]).reshape(n_rows, -1)
             self.paired += Slots(pairs, len(self.paired) * n_paired).total(weights).reshape(self.paired.shape)
+
+
+def quadratic_forms(matrices: Floats, terms: Floats) -> Floats:
+    """termsᵢᵀ matrix termsᵢ, of shape (n, rows), for matrices of shape (n, size, size)."""
+    size, n_rows = terms.shape
+    if len(matrices) > size:
+        flat = matrices.reshape(len(matrices), -1)
+        return np.hstack([flat @ _products(terms[:, rows]) for rows in chunks(n_rows, size * size)])
+    return np.array([np.einsum("tn,tn->n", matrix @ terms, terms) for matrix in matrices])
+
+
+def _products(terms: Floats) -> Floats:
+    return np.asarray(terms[:, None] * terms).reshape(-1, terms.shape[1])
 
 
 def paired_places(coding: Coding, n_paired: int) -> Ints:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from polylogit.arrays import Floats, Precision
+from polylogit.glm.class_blocks import ClassBlocks
 from polylogit.glm.design import Expanded
 from polylogit.glm.objective import Objective
 from polylogit.glm.problem import Problem
@@ -87,8 +88,7 @@ class ApproximateFit:
 
         `powers`, of shape (terms, factors), holds each factor's power in each term's penalty.
         """
-        pull = self.problem.objective.penalty * self.theta
-        pulls: Floats = (pull * np.pad(powers.T, [(0, 0), (1, 0)])[:, None]).reshape(-1, pull.shape[1])
+        pulls = _pulls(self.problem, self.theta, powers).reshape(-1, self.theta.shape[1])
         pulls = self.dual.gradient_of(pulls) if self.dual else pulls
         return pulls.reshape(powers.shape[1], -1) @ self.posterior.covariance
 
@@ -99,3 +99,27 @@ class ApproximateFit:
         known = dict(zip([(), *self.problem.basis.terms.factors], self.theta.T, strict=True))
         absent = np.zeros(len(self.posterior.theta))
         return np.array([known.get(term, absent) for term in [(), *problem.basis.terms.factors]]).T, None
+
+
+@dataclass(frozen=True, eq=False)
+class BlockFit:
+    """An optimum, with what `ApproximateFit` takes from the Hessian taken from its class blocks."""
+
+    problem: Problem
+    theta: Floats
+    blocks: ClassBlocks
+
+    @property
+    def effective_dof(self) -> Floats:
+        objective = self.problem.objective
+        set_by_penalty = objective.penalty / objective.total_weight * self.blocks.diagonal.mean(axis=0)
+        return np.asarray(len(self.theta) * (1 - set_by_penalty) * (objective.penalty > 0))[1:].clip(0)
+
+    def responses(self, powers: Floats) -> Floats:
+        pulls = _pulls(self.problem, self.theta, powers) / self.problem.objective.total_weight
+        return np.array([self.blocks.solve(pull.ravel()) for pull in pulls])
+
+
+def _pulls(problem: Problem, theta: Floats, powers: Floats) -> Floats:
+    """The gradient's derivative by the logarithm of each factor, of shape (factors, scores, size)."""
+    return np.asarray(problem.objective.penalty * theta * np.pad(powers.T, [(0, 0), (1, 0)])[:, None])

@@ -1,5 +1,6 @@
 """The objective that a basis makes with the training rows, and the way back from its coordinates."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +9,7 @@ import numpy as np
 from polylogit.arrays import Floats
 from polylogit.basis.basis import Basis
 from polylogit.glm.coding import Coding
-from polylogit.glm.design import Design, Expanded, moments_of_designs, moments_of_terms, unscaled_terms
+from polylogit.glm.design import Chunk, Design, Expanded, moments_of_designs, moments_of_terms, unscaled_terms
 from polylogit.glm.families import Family, family_for
 from polylogit.glm.objective import Objective
 from polylogit.glm.scaler import Moments, Scaler
@@ -36,10 +37,9 @@ class Problem:
     def of(cls, prepared: Prepared, basis: Basis, conditioned: bool) -> "Problem":
         """Unpenalised, on all the training rows."""
         n_terms, n_rows = basis.n_terms, prepared.n_rows
-        cells = _DUAL_CELLS if dual.is_worthwhile(n_terms, n_rows) else _EXPANDED_CELLS
         family, class_weights = family_for(len(prepared.classes)), prepared.class_weights
         blocks = prepared.train.blocks
-        if isinstance(blocks, InMemory) and n_rows * n_terms <= cells:
+        if isinstance(blocks, InMemory) and n_rows * n_terms <= _cells_to_expand(basis, n_rows):
             return cls.expanded(blocks.block, basis, family, class_weights, conditioned)
         coding = Coding.of(basis, prepared.sample.drawn.values) if conditioned else None
         keep = isinstance(blocks, InMemory)
@@ -86,15 +86,23 @@ class Problem:
         terms = self.scaler.apply(unscaled_terms(batch, self.basis))
         return Expanded(terms, batch.labels, batch.reweighted(self.class_weights).weights)
 
-    def objective_on(self, batch: Batch) -> Objective:
-        """The objective with other rows in place of the training rows, and the same penalty."""
+    def restricted(self, batch: Batch) -> "Problem":
+        """With other rows in place of the training rows, in the same coordinates and with the same penalty."""
         like = self.objective
-        if like.coding is None and len(batch) * self.basis.n_terms <= _DUAL_CELLS:
-            return Objective.of(self.on(batch), like.family, like.penalty)
+        if like.coding is None and len(batch) * self.basis.n_terms <= _cells_to_expand(self.basis, len(batch)):
+            rows = self.on(batch)
+            return replace(self, objective=Objective.of(rows, like.family, like.penalty), rows=rows)
         batch = batch.reweighted(self.class_weights)
         design = Design.of(batch, self.basis, like.family.n_scores, like.coding, keep=True)
         blocks = InMemory(design.rescaled(self.scaler, like.coding, None))
-        return replace(like, blocks=blocks, n_rows=len(batch), total_weight=float(batch.weights.sum()))
+        objective = replace(like, blocks=blocks, n_rows=len(batch), total_weight=float(batch.weights.sum()))
+        return replace(self, objective=objective, rows=None)
+
+    def chunks_of(self, batch: Batch) -> Iterable[Chunk]:
+        """As `on`, a few rows at a time and with the large categories left as codes."""
+        coding = self.objective.coding
+        design = Design.of(batch, self.basis, self.objective.family.n_scores, coding, keep=False)
+        return design.rescaled(self.scaler, coding, self.class_weights)
 
     @property
     def stretch(self) -> Floats:
@@ -106,6 +114,10 @@ class Problem:
         shift = (theta[:, 1:] * self.scaler.factor) @ (offset - self.scaler.offset)
         fitted = np.column_stack([theta[:, 0] * self.scaler.constant + shift, theta[:, 1:] * self.stretch])
         return self.objective.family.to_classes(fitted)
+
+
+def _cells_to_expand(basis: Basis, n_rows: int) -> int:
+    return _DUAL_CELLS if dual.is_worthwhile(basis.n_terms, n_rows) else _EXPANDED_CELLS
 
 
 def _scaler(moments: Moments, basis: Basis, conditioned: bool) -> Scaler:

@@ -61,7 +61,7 @@ def solve(problem: Problem, sample: Sample | None, options: Options) -> Solution
         return block_lbfgs(objective, np.zeros(objective.shape), goal)
     if problem.rows is not None and in_dual(problem):
         return _solve_in_dual(problem.rows, objective, goal)
-    if _blocks_are_quicker(objective):
+    if blocks_are_quicker(objective):
         return _solve_by_blocks(objective, goal)
     guess = None if sample is None else _solve_sample(problem, sample)
     if guess is None:
@@ -85,7 +85,7 @@ def _solver_tol(problem: Problem, tol: float) -> float:
     return max(tol / max(size, 1.0), min(tol, 1e-11))
 
 
-def _blocks_are_quicker(objective: Objective) -> bool:
+def blocks_are_quicker(objective: Objective) -> bool:
     """Without a penalty, only the Hessian can tell an optimum from a drift toward infinity."""
     has_blocks = objective.coding is not None or objective.shape[0] > 1
     return has_blocks and bool(objective.penalty.any()) and hessian_price(objective) > _DEAR_HESSIAN
@@ -139,5 +139,5 @@ def _solve_sample(problem: Problem, sample: Sample) -> Solution | None:
     penalty: Floats = np.append(
         0.0, objective.penalty[1:] / thinned.expansion + 3 * thinned.batch.weights.mean()
     )
-    small = replace(problem.objective_on(thinned.batch), penalty=penalty)
+    small = replace(problem.restricted(thinned.batch).objective, penalty=penalty)
     return replace(newton(small, np.zeros(small.shape), rough_goal(small, 1.0)), iterations=0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from polylogit.arrays import Floats
 from polylogit.basis.basis import Basis
-from polylogit.glm.posterior import ApproximateFit
+from polylogit.glm.posterior import ApproximateFit, BlockFit
 from polylogit.preparation.sample import Sample
 from polylogit.selection.space import Choice, Space
 from polylogit.table.values import Batch
@@ -107,7 +107,7 @@ class EvidenceMaximiser:
         }
 
 
-def penalty_uncertainty(fit: ApproximateFit, sample: Sample) -> Floats:
+def penalty_uncertainty(fit: ApproximateFit | BlockFit, sample: Sample) -> Floats:
     """Directions in which θ is uncertain because the column penalties were learnt from these same rows.
 
     Of shape (features, scores × size). Their outer products add to θ's covariance
@@ -117,7 +117,8 @@ def penalty_uncertainty(fit: ApproximateFit, sample: Sample) -> Floats:
     powers, n_scores = fit.problem.basis.feature_powers.toarray(), len(fit.theta)
     information = (powers.T * fit.effective_dof**2 / (2 * n_scores)) @ powers
     root = np.linalg.cholesky(information + np.eye(len(information)) / _COLUMN_DEVIATION**2)
-    return np.asarray(np.linalg.solve(root, fit.responses(powers)) * _unit(sample, fit.rows.weights) ** 0.5)
+    unit = _unit(sample, sample.batch.reweighted(fit.problem.class_weights).weights)
+    return np.asarray(np.linalg.solve(root, fit.responses(powers)) * unit**0.5)
 
 
 def _unit(sample: Sample, weights: Floats) -> float:

@@ -3,21 +3,25 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from polylogit.arrays import Floats
-from polylogit.glm.objective import Objective
-from polylogit.glm.posterior import ApproximateFit, LaplacePosterior
+from polylogit.glm.class_blocks import ClassBlocks, blocks_fit
+from polylogit.glm.posterior import ApproximateFit, BlockFit, LaplacePosterior
 from polylogit.glm.problem import Problem
 from polylogit.glm.solvers.descent import Solution
-from polylogit.glm.solving import NEWTON_UNKNOWNS, in_dual, n_unknowns, solve
+from polylogit.glm.solving import NEWTON_UNKNOWNS, blocks_are_quicker, in_dual, n_unknowns, solve
 from polylogit.options import Options
 from polylogit.preparation.holdout import Fold
 from polylogit.preparation.sample import Sample
+from polylogit.selection.by_blocks import leave_out_by_blocks
 from polylogit.selection.evidence import penalty_uncertainty
 from polylogit.selection.space import Space
 from polylogit.selection.validation import N_FOLDS, HeldOut, fold_indexes, leave_fold_out, leave_one_out
 
 _VALIDATION_CELLS = 2**24
 _FINE_FOLDS = 10
+_LEAVE_ONE_OUT = "approximate leave-one-out"
 
 
 def validate(space: Space, problem: Problem, solution: Solution, options: Options) -> HeldOut:
@@ -25,17 +29,22 @@ def validate(space: Space, problem: Problem, solution: Solution, options: Option
     prepared, family = space.prepared, problem.objective.family
     sample = prepared.sample
     if problem.rows is None:
-        sample = sample.thinned(_VALIDATION_CELLS // problem.basis.n_terms)
-    if sample.holdout.is_by_rows and solution.converged and n_unknowns(problem) <= NEWTON_UNKNOWNS:
-        return _without_refits(space, sample, problem, solution)
+        sample = sample.thinned(_VALIDATION_CELLS // _dense_size(problem))
+    if sample.holdout.is_by_rows and solution.converged:
+        if held_out := _by_blocks(space, sample, problem, solution):
+            return held_out
+        if n_unknowns(problem) <= NEWTON_UNKNOWNS:
+            return _without_refits(space, sample, problem, solution)
 
     options = replace(options, tol=max(options.tol, 0 if options.solver == "gradient_descent" else 1e-6))
-    rows = problem.on(sample.batch)
+
+    def held_scores(smaller: Problem, theta: Floats, fold: Fold) -> Floats:
+        held = smaller.chunks_of(sample.batch.take(fold.held))
+        return family.to_classes(np.hstack([chunk.scores(theta) for chunk in held]))
 
     def on_the_sample(fold: Fold) -> Floats:
-        rest = replace(rows, weights=rows.weights * fold.trained)
-        smaller = replace(problem, objective=Objective.of(rest, family, problem.objective.penalty), rows=rest)
-        return family.to_classes(rows.scores(solve(smaller, None, options).theta)[:, fold.held])
+        smaller = problem.restricted(sample.batch.take(fold.trained))
+        return held_scores(smaller, solve(smaller, None, options).theta, fold)
 
     def on_the_table(fold: Fold) -> Floats:
         train = replace(prepared.train, blocks=prepared.train.blocks.map(partial(Fold.leave_out, fold)))
@@ -43,8 +52,7 @@ def validate(space: Space, problem: Problem, solution: Solution, options: Option
             replace(prepared, train=train), problem.basis, options.solver != "gradient_descent"
         )
         smaller = replace(smaller, objective=replace(smaller.objective, penalty=problem.objective.penalty))
-        theta = solve(smaller, sample, options).theta
-        return family.to_classes(smaller.on(sample.batch.take(fold.held)).scores(theta))
+        return held_scores(smaller, solve(smaller, sample, options).theta, fold)
 
     if sample.holdout.is_by_rows:
         return HeldOut.by_folds(sample, sample.folds(N_FOLDS), on_the_sample)
@@ -54,6 +62,8 @@ def validate(space: Space, problem: Problem, solution: Solution, options: Option
 
 
 def _without_refits(space: Space, sample: Sample, problem: Problem, solution: Solution) -> HeldOut:
+    if problem.rows is None:
+        sample = sample.thinned(_VALIDATION_CELLS // problem.basis.n_terms)
     if in_dual(problem) and len(sample) == space.prepared.n_rows:
         fit = ApproximateFit.of(problem, nats=1e-12)
     else:
@@ -66,4 +76,22 @@ def _without_refits(space: Space, sample: Sample, problem: Problem, solution: So
     alone = leave_one_out(fit.rows, fit.posterior, sample.groups, uncertainty)
     in_folds = leave_fold_out(fit.rows, fit.posterior, alone, folds, uncertainty)
     to_classes = problem.objective.family.to_classes
-    return HeldOut(sample, to_classes(alone), to_classes(in_folds), folds, "approximate leave-one-out")
+    return HeldOut(sample, to_classes(alone), to_classes(in_folds), folds, _LEAVE_ONE_OUT)
+
+
+def _by_blocks(space: Space, sample: Sample, problem: Problem, solution: Solution) -> HeldOut | None:
+    objective = problem.objective
+    # Refits on a sample alone would understate a model that had many more rows to learn from.
+    is_only_way = n_unknowns(problem) > NEWTON_UNKNOWNS and sample.expansion > 1
+    if in_dual(problem) or not (blocks_are_quicker(objective) or is_only_way) or not blocks_fit(objective):
+        return None
+    fit = BlockFit(problem, solution.theta, ClassBlocks.at(objective, solution.theta))
+    uncertainty = penalty_uncertainty(fit, sample) if space.tunes_columns else None
+    folds = fold_indexes(sample.folds(_FINE_FOLDS))
+    scores = leave_out_by_blocks(fit, sample, folds, uncertainty)
+    return None if scores is None else HeldOut(sample, *scores, folds, _LEAVE_ONE_OUT)
+
+
+def _dense_size(problem: Problem) -> int:
+    coding = problem.objective.coding
+    return len(coding.dense_places) if coding else problem.basis.n_terms

@@ -1,0 +1,79 @@
+"""Approximate leave-one-out for many classes or levels, where the whole Hessian would cost too much.
+
+It is `validation.leave_one_out` and `leave_fold_out` with `ClassBlocks` for the inverse Hessian, so that a
+row has one leverage for each class in place of a matrix. Their sum, which sets the loss, is about the same.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints
+from polylogit.glm.posterior import BlockFit
+from polylogit.preparation.sample import Sample
+from polylogit.table.values import Batch
+
+_MAX_LEVERAGE = 1 - 1e-9
+_MOST_OPTIMISM = 0.3  # of the training loss
+
+
+@dataclass(frozen=True, eq=False)
+class _LeftOut:
+    alone: Floats
+    in_fold: Floats
+    training_loss: float
+    optimism: float  # how much higher the loss is for the rows left out, to first order
+
+
+def leave_out_by_blocks(
+    fit: BlockFit, sample: Sample, folds: Ints, uncertainty: Floats | None
+) -> tuple[Floats, Floats] | None:
+    """The scores with each row's group removed, and with its whole fold removed, of shape (classes, rows).
+
+    None where the fit follows its rows so closely that each row's own leverage matters.
+    """
+    uncertainty = np.empty((0, fit.theta.size)) if uncertainty is None else uncertainty
+    rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    parts = [_leave_out(fit, sample.drawn.take(each), sample.groups[each], uncertainty) for each in rows]
+    if sum(part.optimism - _MOST_OPTIMISM * part.training_loss for part in parts) > 0:
+        return None
+    order = np.concatenate(rows).argsort()
+    alone, in_folds = np.hstack([part.alone for part in parts]), np.hstack([part.in_fold for part in parts])
+    return alone.take(order, axis=1), in_folds.take(order, axis=1)
+
+
+def _leave_out(fit: BlockFit, fold: Batch, groups: Ints, uncertainty: Floats) -> _LeftOut:
+    objective, family = fit.problem.objective, fit.problem.objective.family
+    chunks = list(fit.problem.chunks_of(fold))
+    weights = np.concatenate([chunk.weights for chunk in chunks])
+
+    def scores_of(theta: Floats) -> Floats:
+        by_class = family.to_classes(theta.reshape(objective.shape))
+        return np.hstack([chunk.scores(by_class) for chunk in chunks])
+
+    fitted = scores_of(fit.theta)
+    losses, residuals = family.class_loss(fitted.copy(), fold.labels)
+    residuals *= weights
+    variances = family.variances(fitted)
+    leverage = np.hstack([fit.blocks.forms(chunk) for chunk in chunks]).clip(0)
+    leverage *= _MAX_LEVERAGE / objective.total_weight
+    together = _group_sums(residuals, groups)
+    shift = leverage * together
+    for direction in map(scores_of, uncertainty):
+        shift += direction * np.einsum("kn,kn->n", direction, together)
+    shift /= np.maximum(1 - leverage * variances * _group_sums(weights[None], groups), 1 - _MAX_LEVERAGE)
+    optimism = float(np.vdot(residuals, shift))
+
+    residuals += variances * weights * shift
+    parts = np.split(residuals, np.cumsum([len(chunk.labels) for chunk in chunks[:-1]], dtype=int), axis=1)
+    by_chunk = [chunk.correlate(part) for chunk, part in zip(chunks, parts, strict=True)]
+    pull = family.from_classes(np.sum(by_chunk, axis=0)).ravel()
+    move = fit.blocks.solve(pull) / objective.total_weight + uncertainty @ pull @ uncertainty
+    return _LeftOut(fitted + shift, fitted + scores_of(move), float(losses @ weights), optimism)
+
+
+def _group_sums(values: Floats, groups: Ints) -> Floats:
+    distinct, members = np.unique(groups, return_inverse=True)
+    if len(distinct) == len(groups):
+        return values
+    return np.array([np.bincount(members, row)[members] for row in values])
