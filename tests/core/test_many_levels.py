@@ -13,9 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import polylogit
-from polylogit.glm import class_blocks, design, problem, solving
+from polylogit.glm import design, problem, solving
 from polylogit.glm.objective import Objective
-from polylogit.glm.class_blocks import ClassBlocks
+from polylogit.glm.solvers import class_blocks
+from polylogit.glm.solvers.class_blocks import ClassBlocks
 from polylogit.limits import Limits
 from polylogit.options import Options
 from polylogit.preparation.pipeline import prepare
@@ -179,7 +180,7 @@ def test_many_classes_match_scikit_learn(route, monkeypatch):
 def test_validation_by_blocks_agrees_with_that_by_the_whole_hessian(n_classes, levels, options, monkeypatch):
     X, y = table(n_classes, levels, n_numbers=4, n_rows=2_000)
     X, y = pd.concat([X, X[:300]], ignore_index=True), np.append(y, y[:300])
-    options = {"basis": "polynomial"} if options is None else {"degree": 1, "C": 1} | options
+    options = {} if options is None else {"degree": 1, "C": 1} | options
     monkeypatch.setattr(solving, "_DEAR_HESSIAN", np.inf)
     exact = polylogit.fit(X, y, report=True, **options).report.metrics
     monkeypatch.setattr(solving, "_DEAR_HESSIAN", 0)
@@ -198,3 +199,17 @@ def test_a_fit_that_follows_its_rows_closely_is_validated_by_the_whole_hessian(m
         monkeypatch.setattr(solving, "_DEAR_HESSIAN", price)
         losses.append(polylogit.fit(X, y, degree=1, C=1, report=True).report.metrics.validation.log_loss)
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
+
+
+@pytest.mark.parametrize("price", [0, np.inf], ids=["blocks", "whole Hessian"])
+def test_levels_with_few_rows_of_a_class_are_validated_as_refits_would(price, monkeypatch):
+    monkeypatch.setattr(solving, "_DEAR_HESSIAN", price)
+    X, y = table(8, (15,), n_numbers=0, n_rows=450)
+    metrics = polylogit.fit(X, y, degree=1, C=1, report=True).report.metrics
+    terms = StandardScaler().fit_transform(pd.get_dummies(X, dtype=float))
+    peer, losses = LogisticRegression(solver="newton-cholesky", warm_start=True), []
+    for rows in pd.DataFrame({"level": X.c0, "y": y}).groupby(["level", "y"]).indices.values():
+        peer.fit(np.delete(terms, rows[0], axis=0), np.delete(y, rows[0]))
+        losses += [-peer.predict_log_proba(terms[rows[:1]])[0, y[rows[0]]]] * len(rows)
+    optimism = np.mean(losses) - metrics.train.log_loss
+    assert metrics.validation.log_loss == pytest.approx(np.mean(losses), abs=optimism / 10)

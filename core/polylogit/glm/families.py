@@ -62,6 +62,10 @@ class Binomial:
         """The second derivatives, of shape (n_scores, n_scores, rows)."""
         return self.variances(scores)[None]
 
+    def residual_change(self, scores: Floats, move: Floats) -> Floats:
+        """`curvature` times a move of the scores, in their shape."""
+        return self.variances(scores) * move
+
     def variances(self, class_scores: Floats) -> Floats:
         """The second derivative by each class's own score, in their shape."""
         odds = np.exp(-np.abs(class_scores))
@@ -144,6 +148,11 @@ class Multinomial:
         second_moments = (self._basis_products @ probabilities).reshape(self.n_scores, self.n_scores, -1)
         second_moments -= means[:, None] * means
         return np.asarray(second_moments)
+
+    def residual_change(self, scores: Floats, move: Floats) -> Floats:
+        probabilities = self.probabilities(scores)
+        weighted = probabilities * self.to_classes(move)
+        return self.from_classes(weighted - probabilities * weighted.sum(axis=0))
 
     def to_classes(self, coordinates: Floats) -> Floats:
         return self._basis @ coordinates

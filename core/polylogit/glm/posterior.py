@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from polylogit.arrays import Floats, Precision
-from polylogit.glm.class_blocks import ClassBlocks
 from polylogit.glm.design import Expanded
 from polylogit.glm.objective import Objective
 from polylogit.glm.problem import Problem
 from polylogit.glm.solvers.cholesky import Cholesky
+from polylogit.glm.solvers.class_blocks import ClassBlocks
 from polylogit.glm.solvers.dual import Dual
 from polylogit.glm.solvers.newton import cheapest_precision, factorise, newton
 from polylogit.glm.solving import in_dual, rough_goal

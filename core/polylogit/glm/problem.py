@@ -87,9 +87,11 @@ class Problem:
         return Expanded(terms, batch.labels, batch.reweighted(self.class_weights).weights)
 
     def restricted(self, batch: Batch) -> "Problem":
-        """With other rows in place of the training rows, in the same coordinates and with the same penalty."""
+        """With other rows in place of the training rows, in the same coordinates and under one penalty."""
         like = self.objective
-        if like.coding is None and len(batch) * self.basis.n_terms <= _cells_to_expand(self.basis, len(batch)):
+        if like.coding is None and len(batch) * self.basis.n_terms <= _cells_to_expand(
+            self.basis, len(batch)
+        ):
             rows = self.on(batch)
             return replace(self, objective=Objective.of(rows, like.family, like.penalty), rows=rows)
         batch = batch.reweighted(self.class_weights)

@@ -11,9 +11,9 @@ import numpy as np
 from polylogit.arrays import Floats, Ints
 from polylogit.glm.posterior import BlockFit
 from polylogit.preparation.sample import Sample
+from polylogit.selection.validation import FOLD_ROUNDS, MAX_LEVERAGE
 from polylogit.table.values import Batch
 
-_MAX_LEVERAGE = 1 - 1e-9
 _MOST_OPTIMISM = 0.3  # of the training loss
 
 
@@ -30,12 +30,13 @@ def leave_out_by_blocks(
 ) -> tuple[Floats, Floats] | None:
     """The scores with each row's group removed, and with its whole fold removed, of shape (classes, rows).
 
-    None where the fit follows its rows so closely that each row's own leverage matters.
+    None where dense terms follow the rows so closely that the blocks would understate the loss.
     """
     uncertainty = np.empty((0, fit.theta.size)) if uncertainty is None else uncertainty
     rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     parts = [_leave_out(fit, sample.drawn.take(each), sample.groups[each], uncertainty) for each in rows]
-    if sum(part.optimism - _MOST_OPTIMISM * part.training_loss for part in parts) > 0:
+    is_mostly_dense = 2 * len(fit.blocks.joint) > fit.theta.shape[1]
+    if is_mostly_dense and sum(part.optimism - _MOST_OPTIMISM * part.training_loss for part in parts) > 0:
         return None
     order = np.concatenate(rows).argsort()
     alone, in_folds = np.hstack([part.alone for part in parts]), np.hstack([part.in_fold for part in parts])
@@ -47,29 +48,33 @@ def _leave_out(fit: BlockFit, fold: Batch, groups: Ints, uncertainty: Floats) ->
     chunks = list(fit.problem.chunks_of(fold))
     weights = np.concatenate([chunk.weights for chunk in chunks])
 
-    def scores_of(theta: Floats) -> Floats:
-        by_class = family.to_classes(theta.reshape(objective.shape))
+    directions = family.to_classes(uncertainty.reshape(-1, *objective.shape))
+
+    def scores_of(by_class: Floats) -> Floats:
         return np.hstack([chunk.scores(by_class) for chunk in chunks])
 
-    fitted = scores_of(fit.theta)
+    fitted = scores_of(family.to_classes(fit.theta))
     losses, residuals = family.class_loss(fitted.copy(), fold.labels)
     residuals *= weights
     variances = family.variances(fitted)
     leverage = np.hstack([fit.blocks.forms(chunk) for chunk in chunks]).clip(0)
-    leverage *= _MAX_LEVERAGE / objective.total_weight
+    leverage *= MAX_LEVERAGE / objective.total_weight
     together = _group_sums(residuals, groups)
     shift = leverage * together
-    for direction in map(scores_of, uncertainty):
+    for direction in map(scores_of, directions):
         shift += direction * np.einsum("kn,kn->n", direction, together)
-    shift /= np.maximum(1 - leverage * variances * _group_sums(weights[None], groups), 1 - _MAX_LEVERAGE)
+    shift /= np.maximum(1 - leverage * variances * _group_sums(weights[None], groups), 1 - MAX_LEVERAGE)
     optimism = float(np.vdot(residuals, shift))
 
-    residuals += variances * weights * shift
-    parts = np.split(residuals, np.cumsum([len(chunk.labels) for chunk in chunks[:-1]], dtype=int), axis=1)
-    by_chunk = [chunk.correlate(part) for chunk, part in zip(chunks, parts, strict=True)]
-    pull = family.from_classes(np.sum(by_chunk, axis=0)).ravel()
-    move = fit.blocks.solve(pull) / objective.total_weight + uncertainty @ pull @ uncertainty
-    return _LeftOut(fitted + shift, fitted + scores_of(move), float(losses @ weights), optimism)
+    ends = np.cumsum([len(chunk.labels) for chunk in chunks[:-1]], dtype=int)
+    moved = shift
+    for _ in range(FOLD_ROUNDS):
+        parts = np.split(residuals + variances * weights * moved, ends, axis=1)
+        by_chunk = [chunk.correlate(part) for chunk, part in zip(chunks, parts, strict=True)]
+        pull = np.sum(by_chunk, axis=0)
+        sway = np.tensordot(np.tensordot(directions, pull), directions, 1)
+        moved = scores_of(fit.blocks.solve_by_class(pull) / objective.total_weight + sway)
+    return _LeftOut(fitted + shift, fitted + moved, float(losses @ weights), optimism)
 
 
 def _group_sums(values: Floats, groups: Ints) -> Floats:

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from polylogit.arrays import Floats
-from polylogit.glm.class_blocks import ClassBlocks, blocks_fit
 from polylogit.glm.posterior import ApproximateFit, BlockFit, LaplacePosterior
 from polylogit.glm.problem import Problem
+from polylogit.glm.solvers.class_blocks import ClassBlocks, blocks_fit
 from polylogit.glm.solvers.descent import Solution
 from polylogit.glm.solving import NEWTON_UNKNOWNS, blocks_are_quicker, in_dual, n_unknowns, solve
 from polylogit.options import Options
@@ -17,6 +17,7 @@ from polylogit.preparation.sample import Sample
 from polylogit.selection.by_blocks import leave_out_by_blocks
 from polylogit.selection.evidence import penalty_uncertainty
 from polylogit.selection.space import Space
+from polylogit.selection.sparse_levels import SparseLevels
 from polylogit.selection.validation import N_FOLDS, HeldOut, fold_indexes, leave_fold_out, leave_one_out
 
 _VALIDATION_CELLS = 2**24
@@ -31,10 +32,14 @@ def validate(space: Space, problem: Problem, solution: Solution, options: Option
     if problem.rows is None:
         sample = sample.thinned(_VALIDATION_CELLS // _dense_size(problem))
     if sample.holdout.is_by_rows and solution.converged:
-        if held_out := _by_blocks(space, sample, problem, solution):
-            return held_out
-        if n_unknowns(problem) <= NEWTON_UNKNOWNS:
-            return _without_refits(space, sample, problem, solution)
+        held_out = _by_blocks(space, sample, problem, solution)
+        if held_out is None and n_unknowns(problem) <= NEWTON_UNKNOWNS:
+            held_out = _without_refits(space, sample, problem, solution)
+        if held_out:
+            return _past_one_step(
+                held_out,
+                SparseLevels.of(problem, solution.theta, prepared.train.blocks, held_out.sample.drawn),
+            )
 
     options = replace(options, tol=max(options.tol, 0 if options.solver == "gradient_descent" else 1e-6))
 
@@ -90,6 +95,13 @@ def _by_blocks(space: Space, sample: Sample, problem: Problem, solution: Solutio
     folds = fold_indexes(sample.folds(_FINE_FOLDS))
     scores = leave_out_by_blocks(fit, sample, folds, uncertainty)
     return None if scores is None else HeldOut(sample, *scores, folds, _LEAVE_ONE_OUT)
+
+
+def _past_one_step(held_out: HeldOut, levels: SparseLevels | None) -> HeldOut:
+    if levels is None:
+        return held_out
+    alone, in_folds = levels.excess(held_out.sample.groups), levels.excess(held_out.folds)
+    return replace(held_out, scores=held_out.scores + alone, fold_scores=held_out.fold_scores + in_folds)
 
 
 def _dense_size(problem: Problem) -> int:

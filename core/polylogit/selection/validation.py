@@ -13,8 +13,8 @@ from polylogit.preparation.holdout import Fold
 from polylogit.preparation.sample import Sample
 
 N_FOLDS = 5
-
-_MAX_LEVERAGE = 1 - 1e-9
+FOLD_ROUNDS = 2
+MAX_LEVERAGE = 1 - 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def leave_one_out(
     residuals = _group_sums(family.loss(scores, rows.labels)[1] * rows.weights, groups)
     (weights,) = _group_sums(rows.weights[None], groups)
     for part in chunks(len(groups), max(len(inverse), family.n_scores**2)):
-        leverage = _leverage(terms[:, part], inverse) * _MAX_LEVERAGE
+        leverage = _leverage(terms[:, part], inverse) * MAX_LEVERAGE
         pull = np.einsum("abn,bn->an", leverage, residuals[:, part])
         if uncertainty is not None:
             projected = (uncertainty.reshape(-1, len(terms)) @ terms[:, part]).reshape(
@@ -104,7 +104,7 @@ def _leverage(terms: Floats, inverse: Floats) -> Floats:
 
 def _shift(leverage: Floats, curvature: Floats, pull: Floats) -> Floats:
     if len(pull) == 1:
-        return np.asarray(pull / np.maximum(1 - leverage[0] * curvature[0], 1 - _MAX_LEVERAGE))
+        return np.asarray(pull / np.maximum(1 - leverage[0] * curvature[0], 1 - MAX_LEVERAGE))
     leverage, curvature = (np.ascontiguousarray(array.transpose(2, 0, 1)) for array in (leverage, curvature))
     return np.linalg.solve(np.eye(len(pull)) - leverage @ curvature, pull.T[:, :, None])[:, :, 0].T
 
@@ -119,23 +119,27 @@ def leave_fold_out(
     """Each row's scores with its whole fold removed, from those with it `alone` removed.
 
     θ moves by the sum of the fold's rows' influences, H⁻¹ tᵢ rᵢ, where rᵢ is the residual carried linearly to
-    the leave-one-out score. That is exact for a fold of one row, and needs no refit.
+    the leave-one-out score. That is exact for a fold of one row, and needs no refit. It leaves in each
+    row's label by way of the residuals of the fold's other rows, so a second round carries the residuals to
+    the scores that the first gave.
     """
     family, theta = posterior.objective.family, posterior.theta
     fitted = rows.scores(theta)
     residuals = family.loss(fitted, rows.labels)[1]
-    for part in chunks(len(folds), family.n_scores**2):
-        residuals[:, part] += np.einsum(
-            "abn,bn->an", family.curvature(fitted[:, part]), (alone - fitted)[:, part]
-        )
-    residuals *= rows.weights
-    terms = rows.scaled_terms(np.float64)
+    terms, in_folds = rows.scaled_terms(np.float64), np.empty_like(fitted)
     for fold in np.unique(folds):
-        held = folds == fold
-        pull = (residuals[:, held] @ terms[:, held].T).ravel()
-        move = posterior.covariance @ pull + (0 if uncertainty is None else uncertainty @ pull @ uncertainty)
-        fitted[:, held] += move.reshape(theta.shape) @ terms[:, held]
-    return fitted
+        held = np.flatnonzero(folds == fold)
+        own, scores = terms[:, held], fitted[:, held]
+        moved = alone[:, held] - scores
+        for _ in range(FOLD_ROUNDS):
+            carried = (residuals[:, held] + family.residual_change(scores, moved)) * rows.weights[held]
+            pull = (carried @ own.T).ravel()
+            move = posterior.covariance @ pull + (
+                0 if uncertainty is None else uncertainty @ pull @ uncertainty
+            )
+            moved = move.reshape(theta.shape) @ own
+        in_folds[:, held] = scores + moved
+    return in_folds
 
 
 def mean_and_error(values: Floats, weights: Floats, groups: Ints) -> tuple[float, float | None]:

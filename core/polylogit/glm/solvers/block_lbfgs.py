@@ -6,8 +6,8 @@ import numpy as np
 
 from polylogit.arrays import Floats, Precision
 from polylogit.glm.costs import blocks_price
-from polylogit.glm.class_blocks import ClassBlocks, blocks_fit, joint_terms
 from polylogit.glm.objective import Iterate, Objective
+from polylogit.glm.solvers.class_blocks import ClassBlocks, blocks_fit, joint_terms
 from polylogit.glm.solvers.descent import Goal, Solution
 from polylogit.glm.solvers.lbfgs import diagonal_solver, lbfgs
 

@@ -46,7 +46,9 @@ class ClassBlocks:
         """In one pass over the rows."""
         coding, ridge = objective.coding, objective.penalty / objective.total_weight
         n_joint, joint = joint_terms(objective)
-        grams = objective.blocks.sum(partial(_class_grams, objective.without_rows(), theta, n_joint, precision))
+        grams = objective.blocks.sum(
+            partial(_class_grams, objective.without_rows(), theta, n_joint, precision)
+        )
         columns = grams.columns(coding) / objective.n_rows
         among_joint = columns[:, joint]
         if precision is np.float32:
@@ -67,7 +69,12 @@ class ClassBlocks:
     def solve(self, vector: Floats) -> Floats:
         """Its product with a flat vector of θ's size."""
         family = self.objective.family
-        gradient = family.to_classes(vector.reshape(family.n_scores, -1))[:, :, None]
+        by_class = family.to_classes(vector.reshape(family.n_scores, -1))
+        return family.from_classes(self.solve_by_class(by_class)).ravel()
+
+    def solve_by_class(self, by_class: Floats) -> Floats:
+        """Each block's product with its own row of an array of shape (classes, size)."""
+        gradient = by_class[:, :, None]
         joint = gradient[:, self.joint]
         step, joint_step = np.empty_like(gradient), self.inverse @ joint
         for each in self.categories:
@@ -75,7 +82,7 @@ class ClassBlocks:
             step[:, each.places] = own = left / each.diagonal + each.root @ (each.root.mT @ left)
             joint_step -= each.regression.mT @ own
         step[:, self.joint] = joint_step
-        return family.from_classes(step[:, :, 0]).ravel()
+        return step[:, :, 0]
 
     def forms(self, chunk: Chunk) -> Floats:
         """termsᵀ H⁻¹ terms for each class and row, of shape (classes, rows)."""
@@ -84,7 +91,9 @@ class ClassBlocks:
             return quadratic_forms(among_joint, chunk.scaled_terms(np.float64))
         squares, crossed, levels = self._by_slot
         terms = chunk.slots.look_up(levels)
-        terms[:, np.searchsorted(self.joint, chunk.coding.dense_places)] = chunk.dense.scaled_terms(np.float64).T
+        terms[:, np.searchsorted(self.joint, chunk.coding.dense_places)] = chunk.dense.scaled_terms(
+            np.float64
+        ).T
         forms = quadratic_forms(among_joint, terms.T) + chunk.slots.look_up(squares).T
         for own, of_class in zip(forms, crossed, strict=True):
             own += 2 * np.einsum("nj,nj->n", chunk.slots.look_up(of_class), terms)

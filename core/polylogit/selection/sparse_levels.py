@@ -1,0 +1,125 @@
+"""What one Newton step misses where a level has only a few rows of some class.
+
+Take away a level's only row of a class, and the step lowers that class's score there by about 1. A refit
+lowers it until the penalty stops it, often by 5 or more. So for each large category, level and class, the
+one-dimensional refit is solved in full, and its excess over the step is added to the held-out scores.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from polylogit.arrays import Floats, Ints, chunks
+from polylogit.basis.lookup import LevelTerms, SplitBasis
+from polylogit.glm.coding import LEAST_LEVELS, Slots
+from polylogit.glm.families import sigmoid, softmax
+from polylogit.glm.problem import Problem
+from polylogit.table.blocks import Dataset, Sums
+from polylogit.table.values import Batch
+
+_SHORT_MOVE = 0.03  # of a score, for which the step is as good as the refit
+_LONGEST_MOVE = 32.0
+_HALVINGS = 14
+
+
+@dataclass(frozen=True, eq=False)
+class SparseLevels:
+    """For each large category: each sampled row's slot, and each slot's penalty and totals of `amounts`."""
+
+    amounts: Floats
+    slots: list[Ints]
+    penalties: list[Floats]
+    totals: Sums
+
+    @classmethod
+    def of(
+        cls, problem: Problem, theta: Floats, rows: Dataset[Batch], sample: Batch
+    ) -> "SparseLevels | None":
+        """`theta` is the optimum for `rows`. None if there is no large category."""
+        if all(len(category.levels) < LEAST_LEVELS for category in problem.basis.rows.categories):
+            return None
+        categories = SplitBasis.of(problem.basis, LEAST_LEVELS).categories
+        portable = replace(problem, objective=problem.objective.without_rows())
+        return cls(
+            _amounts(problem, theta, sample),
+            [_slots(problem, category, sample) for category in categories],
+            [_penalties(problem, category) for category in categories],
+            rows.sum(partial(_totals, portable, theta, categories)),
+        )
+
+    def excess(self, units: Ints) -> Floats:
+        """Of shape (classes, rows), when the rows of each of the `units` are left out together."""
+        excess = np.zeros((len(units), self.amounts.shape[1] // 4))
+        for slots, penalties, totals in zip(self.slots, self.penalties, self.totals, strict=True):
+            cells, members = np.unique(units * len(totals) + slots, return_inverse=True)
+            own = cells % len(totals)
+            removed = Slots(members[:, None], len(cells)).total(self.amounts)
+            inside, outside, variance, _ = np.split(totals[own] - removed, 4, axis=1)
+            pull = np.split(removed, 4, axis=1)[3]
+            room = np.where(pull < 0, inside, outside)
+            beyond = _beyond_the_step(np.abs(pull), room, variance, penalties[own, None])
+            excess += (beyond * np.sign(pull))[members]
+        return excess.T
+
+
+def _beyond_the_step(pull: Floats, room: Floats, variance: Floats, penalty: Floats) -> Floats:
+    """The root δ > 0 of change(δ) + penalty · δ = pull, by bisection, less Newton's first step.
+
+    The change is that of the remaining rows' expected count. It is taken to follow a logistic curve that
+    starts with the slope `variance` and ends at `room`. That curve can only be trusted where it flattens,
+    as rows of unlike probabilities never make it as steep, so the excess is at least 0.
+    """
+    is_far = (pull > _SHORT_MOVE * (variance + penalty)) & (variance > 1e-9 * pull)
+    pull, room, variance, penalty = (
+        each[is_far] for each in np.broadcast_arrays(pull, room, variance, penalty)
+    )
+    bend = variance / np.maximum(room, variance)
+    # The bisection is on the move's logarithm, so that short moves keep their digits.
+    factor, move = _LONGEST_MOVE / _SHORT_MOVE, np.full(len(pull), np.sqrt(_LONGEST_MOVE * _SHORT_MOVE))
+    for halvings in range(2, 2 + _HALVINGS):
+        growth, stride = np.expm1(move), factor ** (0.5**halvings)
+        is_short = variance * growth / (1 + bend * growth) + penalty * move < pull
+        move *= np.where(is_short, stride, 1 / stride)
+    beyond = np.zeros(is_far.shape)
+    beyond[is_far] = move - np.minimum(pull / (variance + penalty), _LONGEST_MOVE)
+    return beyond.clip(0)
+
+
+def _amounts(problem: Problem, theta: Floats, batch: Batch) -> Floats:
+    """Of shape (rows, 4 × classes): weighted probabilities p, 1 - p, p(1 - p) and residuals."""
+    family, parts = problem.objective.family, []
+    by_class = family.to_classes(theta)
+    classes = np.arange(family.n_scores + 1)[-len(by_class) :, None]
+    for chunk in problem.chunks_of(batch):
+        scores = chunk.scores(by_class)
+        probabilities = sigmoid(scores) if len(scores) == 1 else softmax(scores)
+        residuals = probabilities - (chunk.labels == classes)
+        others = 1 - probabilities
+        parts.append(
+            (np.vstack([probabilities, others, probabilities * others, residuals]) * chunk.weights).T
+        )
+    return np.ascontiguousarray(np.concatenate(parts))
+
+
+def _totals(problem: Problem, theta: Floats, categories: list[LevelTerms], batch: Batch) -> Sums:
+    totals = Sums([0.0] * len(categories))
+    for part in map(batch.take, chunks(len(batch), len(theta))):
+        amounts = _amounts(problem, theta, part)
+        slots = (Slots(_slots(problem, each, part)[:, None], 1 + each.n_levels) for each in categories)
+        totals += Sums(each.total(amounts) for each in slots)
+    return totals
+
+
+def _slots(problem: Problem, category: LevelTerms, batch: Batch) -> Ints:
+    return np.asarray(1 + batch.values.levels[problem.basis.rows.places[category.feature]])
+
+
+def _penalties(problem: Problem, category: LevelTerms) -> Floats:
+    """On half the square of each slot's score. A slot with no term of its own cannot move."""
+    levels, (_, _, scales) = category.arrays
+    heights = problem.scaler.factor[category.places] / scales
+    penalties = np.full(1 + category.n_levels, np.inf)
+    own = problem.objective.penalty[1 + category.places]
+    penalties[1 + levels] = np.divide(own, heights**2, out=np.full(len(own), np.inf), where=heights > 0)
+    return penalties
