@@ -101,6 +101,28 @@ def test_boundary_and_export_write_files(where, tmp_path):
     assert onnxruntime.InferenceSession(tmp_path / "churn.onnx").get_outputs()
 
 
+def test_a_model_is_exported_uploaded_and_compared_with_itself(where, tmp_path):
+    query = run(
+        "export", "churn", "--format", "sql", "--dialect", "postgres", "--table", "a.b", *where
+    ).stdout
+    assert query.startswith("SELECT") and '"a"."b"' in query and "LATERAL" in query
+    run("export", "churn", "-o", tmp_path / "churn.json", *where)
+    run("upload", tmp_path / "churn.json", "--alias", "twin", *where)
+    assert (
+        "too close to call"
+        in run("score", "twin", CUSTOMERS, "--against", "churn", *where, columns=200).stdout
+    )
+    assert "not a model" in run("upload", "-", *where, stdin="{}", expect=1).stderr
+
+
+def test_drift_can_fail_a_script(where, tmp_path):
+    assert not json.loads(run("drift", "churn", CUSTOMERS, "--check", "--json", *where).stdout)["drifted"]
+    pd.read_csv(CUSTOMERS).assign(contract=None).to_csv(blank := tmp_path / "blank.csv")
+    assert re.search(
+        r"contract.*100\.0%.*yes", run("drift", "churn", blank, "--check", *where, expect=3).stdout
+    )
+
+
 def test_users_text_stays_text(tmp_path):
     ids = ["=1+1", "+cmd|x", "@SUM(A1)", "-2+3", "-7", "007", "NA", "a,b"]
     labels = ["=HYPERLINK(1)"] * 4 + ["[red]\x1b]0;x"] * 4

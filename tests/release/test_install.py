@@ -23,6 +23,25 @@ assert polylogit.__file__.startswith(sys.prefix)
 print(Client(sys.argv[1]).predict("circle", [[0, 0], [2, 2]]).predictions)
 """
 
+TAKE_ANYWHERE = """
+import sys, duckdb, polylogit
+from polylogit_service.client import Client
+
+client = Client(sys.argv[1])
+client.download("circle").save("circle.joblib")
+model = polylogit.load("circle.joblib")
+twin = client.upload(model).model_id
+duckdb.sql("CREATE TABLE data AS FROM (VALUES (0, 0), (2, 2)) AS points(x, y)")
+print(duckdb.sql(f"SELECT prediction FROM ({model.export('sql')})").fetchall())
+print(client.score(twin, sys.argv[2], against="circle").comparison.log_loss_difference)
+print(client.drift(twin, sys.argv[2]).drifted)
+"""
+USE_ESTIMATOR = """
+from polylogit.sklearn import PolyLogitClassifier
+
+print(PolyLogitClassifier(degree=1, C=1).fit([[0], [1], [4], [5]], list("aabb")).predict([[0], [5]]))
+"""
+
 
 def wheel(folder):
     """Built from the source distribution, which is thereby checked too."""
@@ -50,6 +69,7 @@ def test_an_installed_copy_does_everything(source, tmp_path):
     serve = [tmp_path / "venv/bin/polylogit", "serve", "--port", port]
     with answering(serve, port, cwd=tmp_path) as (_, url):
         assert run("python", "-c", USE_CLIENT, url) == "[1, 0]\n"
+        assert run("python", "-c", TAKE_ANYWHERE, url, CIRCLE) == "[(1,), (0,)]\n0.0\nFalse\n"
         run("polylogit", "train", CIRCLE, "--target", "inside", "--url", url)
         run("polylogit", "boundary", "circle", "-o", "circle.png", "--url", url)
         assert (tmp_path / "circle.png").read_bytes().startswith(b"\x89PNG")
@@ -61,7 +81,8 @@ def test_an_installed_copy_does_everything(source, tmp_path):
                 assert client.get(f"/web/{file.relative_to(web)}").content == file.read_bytes()
             assert 'pip install ".[onnx]"' in client.get("/models/circle/export").json()["detail"]
 
-    install("polylogit[onnx]")  # adds the extra to the copy that is installed
+    install("polylogit[onnx,sklearn]")  # adds the extras to the copy that is installed
+    assert run("python", "-c", USE_ESTIMATOR) == "['a' 'b']\n"
     run("polylogit", "export", "circle", "-o", "circle.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "circle.onnx")
     (labels,) = session.run(["predict"], {"x": np.array([0.0, 2.0]), "y": np.array([0.0, 2.0])})
