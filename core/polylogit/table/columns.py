@@ -61,14 +61,14 @@ class Cells:
 
     def take(self, rows: Ints | Mask) -> "Cells":
         taken = Cells(self.codes[rows], self.values)
-        return taken._keeping(taken.counts() > 0)
+        return taken.keeping(taken.counts() > 0)
 
     def without(self, na_values: Sequence[str]) -> "Cells":
         """The column with its missing-value markers, such as NA, made missing."""
         markers = marker_keys(na_values)
         if markers.isdisjoint(keys := as_keys(self.values)):
             return self
-        return self._keeping(np.array([key not in markers for key in keys]))
+        return self.keeping(np.array([key not in markers for key in keys]))
 
     def as_cells(self) -> "Cells":
         return self
@@ -81,7 +81,8 @@ class Cells:
         """How many rows, or how much weight, each value has."""
         return np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:].astype(np.float64)
 
-    def _keeping(self, kept: Mask) -> "Cells":
+    def keeping(self, kept: Mask) -> "Cells":
+        """The column with only those of its values. The others become missing."""
         if kept.all():
             return self
         codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[self.codes]

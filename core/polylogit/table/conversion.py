@@ -37,7 +37,7 @@ def as_table(rows: Any, columns: Sequence[str] | None = None, nested: bool = Fal
         return rows
     if columns is not None:
         columns = [str(name) for name in columns]
-    if not isinstance(rows, list | np.ndarray) and (frame := frames.as_frame(rows)) is not None:
+    if not isinstance(rows, list | np.ndarray) and (frame := frames.as_frame(rows, _FEW_ROWS)) is not None:
         _refuse_names(columns, "a data frame")
         return _from_frame(frame)
     if not isinstance(rows, Sequence | np.ndarray):
@@ -61,6 +61,8 @@ def as_column(values: Any, nested: bool = False) -> Column:
     if not isinstance(values, list | tuple):
         values = frames.unwrap(values)
         if isinstance(values, frames.Coded):
+            if set(map(type, values.distinct)) == {str}:
+                return Cells(values.codes.astype(np.intp, copy=False), values.distinct)
             levels = as_column(values.distinct, nested)
             return _decoded(levels, values.codes)
         if isinstance(values, np.ndarray):
@@ -94,8 +96,6 @@ def _numbers_of(array: np.ndarray[Any, Any]) -> Numbers | None:
 def _decoded(levels: Column, codes: Ints) -> Column:
     if isinstance(levels, Numbers):
         return type(levels)(np.append(levels.values, np.nan)[codes])
-    if len(levels.values) == len(levels):  # none was missing or repeated, so each kept its code
-        return Cells(codes.astype(np.intp, copy=False), levels.values)
     return Cells(np.append(levels.codes, -1)[codes], levels.values)
 
 
@@ -146,7 +146,7 @@ def _from_frame(frame: frames.Frame) -> Table:
     if len(set(names)) < len(names):
         raise InvalidInput("duplicate_column", "Two columns have the same name; rename one of them.")
     return Table(
-        _OnDemand(frame.series),
+        RowLists(frame.rows, _plain_columns) if frame.rows else _OnDemand(frame.series),
         None if names == list(range(len(names))) else [str(name) for name in names],
         range(frame.n_rows),
         index=frame.index,

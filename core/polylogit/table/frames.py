@@ -18,6 +18,7 @@ class Frame:
     n_rows: int
     categorical: frozenset[int]
     index: frozenset[int] = frozenset()
+    rows: Sequence[list[Any]] = ()  # in place of `series`, where that is quicker and loses no type
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Coded:
     distinct: list[Any]
 
 
-def as_frame(rows: Any) -> Frame | None:
+def as_frame(rows: Any, few_rows: int = 0) -> Frame | None:
     if _is(rows, "polars", "LazyFrame"):
         rows = rows.collect()
     if _is(rows, "pyarrow", "RecordBatchReader"):
@@ -40,6 +41,8 @@ def as_frame(rows: Any) -> Frame | None:
     if not hasattr(rows, "columns"):
         return None
     names = list(rows.columns)
+    if _is(rows, "pandas", "DataFrame") and 0 < len(rows) <= few_rows and _are_plain(rows.dtypes.tolist()):
+        return Frame(names, (), len(rows), frozenset(), rows=rows.to_numpy(object, na_value=None).tolist())
     series = (
         [column for _, column in rows.items()]
         if _is(rows, "pandas", "DataFrame")
@@ -50,6 +53,12 @@ def as_frame(rows: Any) -> Frame | None:
 
 
 _CATEGORIES = ("CategoricalDtype", "Categorical", "Enum")
+
+
+def _are_plain(dtypes: Sequence[Any]) -> bool:
+    return bool(dtypes) and all(
+        dtype in ("str", "float64", "int64", "bool") for dtype in map(str, set(dtypes))
+    )
 
 
 def check_indexes(rows: Any, **series: Any) -> None:

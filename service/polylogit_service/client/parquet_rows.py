@@ -31,4 +31,7 @@ def _array(column: Column) -> arrow.Array | None:
     if len(kinds) != 1 or (kind := _TYPES.get(kinds.pop())) is None:
         return None
     rows = np.where(column.codes < 0, len(column.values), column.codes)
-    return arrow.Array([*column.values, None], kind).take(arrow.Array.from_numpy(rows))
+    values = arrow.Array([*column.values, None], kind)
+    if arrow.DataType.is_string(kind) and len(values) < len(rows) / 2:  # then no text is copied for each row
+        values = values.cast(arrow.DataType.dictionary(arrow.DataType.int32(), kind))
+    return values.take(arrow.Array.from_numpy(rows))

@@ -28,8 +28,8 @@ from polylogit_service.uploads.source import path_of
 LONG_CELLS = 20_000
 
 _FEW_ROWS = 32
-_READ_CSV = """FROM read_csv($path, columns = $columns, delim = $separator, nullstr = $markers, quote = '"',
-    escape = '"', new_line = '\\n', header = false, auto_detect = false, parallel = false,
+_READ_CSV = """SELECT {} FROM read_csv($path, columns = $columns, delim = $separator, nullstr = $markers,
+    quote = '"', escape = '"', new_line = '\\n', header = false, auto_detect = false, parallel = false,
     max_line_size = $size, buffer_size = $size, decimal_separator = $mark{})"""
 _are_plain = {mark: re.compile(rf"[-+0-9eE{mark} \n]*").fullmatch for mark in ".,"}
 _is_comma_number = re.compile(r"[-+]?\d*,\d+ *").fullmatch
@@ -90,7 +90,7 @@ class CsvParser:
                 values = self._numbers(["" if fold(cell) in self.markers else cell for cell in cells], rule)
             if values is not None:
                 return Numbers(values)
-        return self._texts(cells, rule)
+        return self._texts(texts_of(cells, nothing=""), rule)
 
     def _numbers(self, cells: Sequence[str], rule: ColumnRule) -> Floats | None:
         """None unless each cell is empty or a plain number, and reads as the core would read it."""
@@ -106,8 +106,7 @@ class CsvParser:
     def _may_be_thousands(self, cells: Sequence[str]) -> bool:
         return bool(Marks(cell.strip("+- ") for cell in cells).doubtful)
 
-    def _texts(self, cells: Sequence[str], rule: ColumnRule) -> Cells:
-        texts = texts_of(cells, nothing="")
+    def _texts(self, texts: Cells, rule: ColumnRule) -> Cells:
         # In a file separated by commas, a level such as "1,2" is more likely a list than a number.
         if rule.kind == "levels" and self.dialect.decimal == "," != self.dialect.separator:
             plain = texts_of(
@@ -128,24 +127,23 @@ class CsvParser:
             f"c{i}": "DOUBLE" if rule.kind == "numbers" else "VARCHAR" for i, rule in enumerate(self.rules)
         }
         texts = [name for name in types if types[name] == "VARCHAR"]
+        outputs = [name if types[name] == "VARCHAR" else f"coalesce({name}, 'nan')" for name in types]
         parameters = {"columns": types, "separator": self.dialect.separator, "mark": mark}
         markers, size = ["", "NA", "?", " "], len(rows.text) + 16
         try:
             with TemporaryFile() as file:
                 file.write(rows.text)
-                query = _READ_CSV.format(f", force_not_null = {texts}" * bool(texts))
-                arrays = engine.fetch(
+                query = _READ_CSV.format(", ".join(outputs), f", force_not_null = {texts}" * bool(texts))
+                found = engine.fetch(
                     query, {"path": path_of(file), "markers": markers, "size": size, **parameters}
                 )
         except engine.Rejected:
             return None
-        columns: list[Column] = [
-            Numbers(np.ma.filled(array, np.nan))
-            if rule.kind == "numbers"
-            else self._texts(array.tolist(), rule)
-            for array, rule in zip(arrays, self.rules, strict=True)
+        columns = [
+            self._texts(column, rule) if isinstance(column, Cells) else column
+            for column, rule in zip(found, self.rules, strict=True)
         ]
-        is_sound = len(arrays[0]) == rows.count and not any(map(self._is_suspect, columns, self.rules))
+        is_sound = len(found[0]) == rows.count and not any(map(self._is_suspect, columns, self.rules))
         return columns if is_sound and not self._may_repeat_header(columns) else None
 
     def _is_suspect(self, column: Column, rule: ColumnRule) -> bool:

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from polylogit.errors import LimitExceeded
-from polylogit.table.columns import Column, Numbers, Table, stack_columns
+from polylogit.table.columns import Cells, Column, Numbers, Table, stack_columns
 from polylogit_service.uploads.allowance import no_rows
 
 if TYPE_CHECKING:
@@ -61,10 +61,27 @@ def cursor() -> Iterator["DuckDBPyConnection"]:
         raise Rejected from None
 
 
-def fetch(query: str, parameters: dict[str, Any]) -> list[Any]:
-    """One array for each column of the result, masked where it is NULL."""
+def fetch(query: str, parameters: dict[str, Any], nothing: str = "") -> list[Column]:
+    """A result of DOUBLE and VARCHAR columns with no NULL. NaN and the text `nothing` are missing.
+
+    Arrow codes the text, so that Python makes each different value once, not once a row.
+    """
+    from arro3 import core as arrow
+
     with cursor() as connection:
-        return list(connection.execute(query, parameters).fetchnumpy().values())
+        result = arrow.Table.from_arrow(connection.sql(query, params=parameters).materialize())
+    if not result.num_rows:
+        raise Rejected
+    columns: list[Column] = []
+    for chunks in result.columns:
+        if arrow.DataType.is_floating(chunks.type):
+            columns.append(Numbers(np.concatenate([chunk.to_numpy() for chunk in chunks.chunks])))
+            continue
+        coded = chunks.combine_chunks().cast(arrow.DataType.dictionary(arrow.DataType.int32(), chunks.type))
+        codes = arrow.dictionary_indices(coded).to_numpy().astype(np.intp)
+        cells = Cells(codes, cast(list[str], arrow.dictionary_dictionary(coded).to_pylist()))
+        columns.append(cells.keeping(np.array([value != nothing for value in cells.values])))
+    return columns
 
 
 def joined(blocks: Iterator[Table]) -> Table:

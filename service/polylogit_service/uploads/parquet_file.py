@@ -12,7 +12,7 @@ import numpy as np
 
 from polylogit.errors import InvalidInput, without_effect
 from polylogit.table.cells import NESTED
-from polylogit.table.columns import Cells, Column, Dates, Numbers, Table, cells_of, texts_of
+from polylogit.table.columns import Cells, Column, Dates, Numbers, Table
 from polylogit.table.frames import stored_index
 from polylogit_service.uploads import engine
 from polylogit_service.uploads.allowance import Allowance, check_width, no_rows
@@ -22,17 +22,14 @@ from polylogit_service.uploads.source import Source, failing_as, path_of
 BLOCK_CELLS = 2**21
 
 _READ_PARQUET = "read_parquet($path, hive_partitioning = false)"
-# The SQL that gives each kind of column. A duration is named by its unit, and is read in seconds.
-_OUTPUTS = {
-    "float": "{}::DOUBLE",
-    "integer": "{}",
-    "category": "{}",
-    "boolean": "{}",
-    "text": "{}::VARCHAR",
+_NULL_TEXT = "\x01null"
+_TEXT = f"coalesce({{}}::VARCHAR, '{_NULL_TEXT}')"
+_NUMBER = "coalesce(({})::DOUBLE, 'nan')"
+# The SQL that makes a number of a column. A duration is named by its unit, and is read in seconds.
+_AS_NUMBER = {
     "nested": "0",
     "date": "epoch({}) / 86400",
     "interval": "epoch({})",
-    "s": "{}::DOUBLE",
     "ms": "{} / 1e3",
     "us": "{} / 1e6",
     "ns": "{} / 1e9",
@@ -73,35 +70,47 @@ class ParquetParser:
         rows = range(groups[0].rows.start, groups[-1].rows.stop)
         n_blocks = -(-len(rows) * len(self.kinds) // BLOCK_CELLS)
         step = -(-len(rows) // n_blocks)
-        outputs = [_OUTPUTS[kind].format(f"c{index}") for index, kind in enumerate(self.kinds)]
         span = min(group.span[0] for group in groups), max(group.span[1] for group in groups)
         categorical = frozenset(index for index, kind in enumerate(self.kinds) if kind == "category")
         header = self.header if any(self.header) else None
         with source.on_disk(span, self.footer) as file, _damage_reported():
             for start in rows[::step]:
                 stop = min(start + step, rows.stop)
-                arrays = self._select(file, outputs, f"file_row_number BETWEEN {start} AND {stop - 1}")
-                if len(arrays[0]) != stop - start:
+                columns = self._columns(file, f"file_row_number BETWEEN {start} AND {stop - 1}")
+                if len(columns[0]) != stop - start:
                     raise engine.Rejected
-                columns = list(map(_column, arrays, self.kinds))
                 positions = range(first_row + start, first_row + stop)
                 yield Table(columns, header, positions, index=self.index, categorical=categorical)
 
+    def _columns(self, file: IO[bytes], where: str) -> list[Column]:
+        outputs = [_output(f"c{index}", kind) for index, kind in enumerate(self.kinds)]
+        columns = list(map(_typed, self._select(file, outputs, where), self.kinds))
+        long = [
+            index
+            for index, kind in enumerate(self.kinds)
+            if kind in ("integer", "category") and (np.abs(columns[index].values) >= 2**53).any()
+        ]
+        if long:  # as floats they would run together
+            texts = self._select(file, [_output(f"c{index}", "text") for index in long], where)
+            for index, cells in zip(long, [text.as_cells() for text in texts], strict=True):
+                columns[index] = Cells(cells.codes, list(map(int, cells.values)))
+        return columns
+
     def text_bytes(self, source: Source) -> int:
         """Counted inside DuckDB, where a value that the file stores once is not yet copied for every row."""
-        sums = [f"sum(strlen(c{i}::VARCHAR))::DOUBLE" for i, kind in enumerate(self.kinds) if kind == "text"]
+        sums = [f"sum(strlen(c{i}::VARCHAR))" for i, kind in enumerate(self.kinds) if kind == "text"]
         if not sums:
             return 0
         with source.on_disk((0, source.size)) as file, _damage_reported():
-            totals = self._select(file, sums, "true")
-        return int(sum(np.ma.filled(total, 0)[0] for total in totals))
+            totals = self._select(file, list(map(_NUMBER.format, sums)), "true")
+        return int(np.nansum([total.values for total in totals]))
 
-    def _select(self, file: IO[bytes], outputs: Sequence[str], where: str) -> list[Any]:
+    def _select(self, file: IO[bytes], outputs: Sequence[str], where: str) -> list[Column]:
         """The file's columns are renamed c0, c1, and so on, which keeps their names out of the SQL."""
         selected = ", ".join(f"{output} AS out{index}" for index, output in enumerate(outputs))
         names = ", ".join(f"c{index}" for index in range(len(self.kinds)))
         query = f"SELECT {selected} FROM {_READ_PARQUET} AS file({names}) WHERE {where}"
-        return engine.fetch(query, {"path": path_of(file)})
+        return engine.fetch(query, {"path": path_of(file)}, _NULL_TEXT)
 
 
 def read_parquet(source: Source, hints: Hints, allowance: Allowance) -> Table:
@@ -111,7 +120,9 @@ def read_parquet(source: Source, hints: Hints, allowance: Allowance) -> Table:
     n_rows, width = groups[-1].rows.stop, len(parser.kinds)
     allowance.check_table(n_rows, width)
     allowance.check_bytes(sum(group.unpacked_bytes for group in groups))
-    allowance.check_table(n_rows, width, parser.text_bytes(source))
+    # No cell is longer than its row group, so a file of few rows needs no closer look.
+    if sum(len(group.rows) * group.unpacked_bytes for group in groups) > allowance.max_bytes / 100:
+        allowance.check_table(n_rows, width, parser.text_bytes(source))
     return engine.joined(parser.blocks(source, groups))
 
 
@@ -184,16 +195,17 @@ def _integer_meanings(arrow_schema: bytes) -> dict[str, str]:
     }
 
 
-def _column(array: Any, kind: str) -> Column:
+def _output(name: str, kind: str) -> str:
+    return _TEXT.format(name) if kind == "text" else _NUMBER.format(_AS_NUMBER.get(kind, "{}").format(name))
+
+
+def _typed(column: Column, kind: str) -> Column:
     if kind == "nested":
-        return Cells(np.zeros(len(array), np.intp), [NESTED])
-    if kind == "text":
-        return texts_of(array.tolist())  # None where masked
-    if array.dtype.kind != "f" and (
-        kind == "boolean" or np.abs(np.ma.filled(array, 0).astype(float)).max() >= 2**53
-    ):
-        return cells_of(array.tolist())
-    return (Dates if kind == "date" else Numbers)(np.ma.filled(array.astype(float, copy=False), np.nan))
+        return Cells(np.zeros(len(column), np.intp), [NESTED])
+    if kind == "boolean":
+        cells = column.as_cells()
+        return Cells(cells.codes, list(map(bool, cells.values)))
+    return Dates(column.values) if kind == "date" and isinstance(column, Numbers) else column
 
 
 @contextmanager
