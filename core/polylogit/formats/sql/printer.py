@@ -41,7 +41,6 @@ _TEMPLATES = {
     "multiply": "{0} * {1}",
     "negative": "(0 - {0})",
     "subtract": "({0} - {1})",
-    # One branch of type double keeps PostgreSQL from computing in its slow decimals.
     "where": "CASE WHEN {0} THEN {1} ELSE CAST({2} AS DOUBLE) END",
 }
 # PostgreSQL raises an error where EXP would overflow or underflow.
@@ -135,7 +134,7 @@ class _Printer:
         sql = self._sql
         if len(values) <= BRANCHES:
             arms = [(str(index), sql.number(value)) for index, value in enumerate(values[1:], first + 1)]
-            return sql.case(code, arms, sql("CAST({0} AS DOUBLE)", sql.number(values[0])))
+            return sql.case(code, arms, sql.double(values[0]))
         size = max(BRANCHES, -(-len(values) // BRANCHES))
         *ranges, (_, last) = [
             (str(first + start + size), self._look_up(code, values[start : start + size], first + start))

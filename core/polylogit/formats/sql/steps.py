@@ -58,6 +58,10 @@ class Writer:
         digits = repr(float(value))
         return digits if "e" in digits else f"{digits}e0"
 
+    def double(self, value: float) -> str:
+        """One branch of a CASE that has this type keeps PostgreSQL from computing in its slow decimals."""
+        return translate("CAST({0} AS DOUBLE)", self.dialect)[0].format(self.number(value))
+
     def join(self, template: Callable[[str], str], separator: str, operands: Sequence[Sql]) -> Sql:
         """Any number of operands under an associative operation, whose `template` is given their fields."""
         while len(operands) > 1:
