@@ -20,6 +20,7 @@ from polylogit.glm.solvers.class_blocks import ClassBlocks
 from polylogit.limits import Limits
 from polylogit.options import Options
 from polylogit.preparation.pipeline import prepare
+from polylogit.results.effects import level_covariance
 from polylogit.selection import held_out
 from polylogit.selection.space import Space
 from polylogit.table.blocks import InMemory, Streamed
@@ -213,3 +214,25 @@ def test_levels_with_few_rows_of_a_class_are_validated_as_refits_would(price, mo
         losses += [-peer.predict_log_proba(terms[rows[:1]])[0, y[rows[0]]]] * len(rows)
     optimism = np.mean(losses) - metrics.train.log_loss
     assert metrics.validation.log_loss == pytest.approx(np.mean(losses), abs=optimism / 10)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "levels", "options", "tolerance"),
+    [
+        (2, (42, 3, 14), {}, 1e-3),
+        (2, (42, 3, 14), {"scaling": "none", "positive_class": 0, "fit_intercept": False}, 1e-3),
+        (2, (31, 20, 1), {"degree": 2}, 0.03),
+        (4, (31, 20, 1), {"C": 0.01}, 0.1),
+    ],
+)
+def test_bands_by_blocks_agree_with_those_by_the_whole_hessian(
+    n_classes, levels, options, tolerance, monkeypatch
+):
+    X, y = table(n_classes, levels, nested=True)
+    curves = []
+    for many in (np.inf, 0):
+        monkeypatch.setattr(level_covariance, "_MANY_LEVEL_WEIGHTS", many)
+        curves.append(polylogit.fit(X, y, **{"degree": 1, "C": 1} | options).dependence.curves)
+    for exact, found in zip(*curves, strict=True):
+        assert_allclose(found.std_error, exact.std_error, rtol=tolerance)
+        assert not np.array_equal(found.std_error, exact.std_error)

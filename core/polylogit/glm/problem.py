@@ -75,6 +75,13 @@ class Problem:
             basis, moments, scaler, Objective.of(rows, family, np.zeros(len(terms))), rows, class_weights
         )
 
+    @classmethod
+    def coded(cls, batch: Batch, basis: Basis, family: Family, coding: Coding, moments: Moments) -> "Problem":
+        """Unpenalised, on some of the rows of a table whose terms have these moments."""
+        scaler = coding.conditioned(moments, basis.intercept)
+        empty = Objective(InMemory([]), family, np.zeros(1 + basis.n_terms), 0, 0.0, coding.scaled(scaler))
+        return cls(basis, moments, scaler, empty, None, None).restricted(batch)
+
     def penalised(self, factors: Floats) -> "Problem":
         """With these factors on ½θ² for the terms as fitted."""
         with np.errstate(over="ignore"):

@@ -99,6 +99,17 @@ class ClassBlocks:
             own += 2 * np.einsum("nj,nj->n", chunk.slots.look_up(of_class), terms)
         return forms
 
+    def contrast_forms(self, places: Ints, contrasts: Floats) -> Floats:
+        """contrastᵀ H⁻¹ contrast, of shape (classes, contrasts), for contrasts of θ's entries at `places`."""
+        is_joint = np.isin(places, self.joint)
+        crossed = self._columns[:, places[:, None], np.searchsorted(self.joint, places[is_joint])]
+        forms = ((contrasts * (2 - is_joint)) @ crossed * contrasts[:, is_joint]).sum(axis=2)
+        for each in self.categories:
+            _, own, levels = np.intersect1d(places, each.places, return_indices=True)
+            forms += 1 / each.diagonal[:, levels, 0] @ np.square(contrasts[:, own]).T
+            forms += np.square(contrasts[:, own] @ each.root[:, levels]).sum(axis=2)
+        return np.asarray(forms)
+
     @cached_property
     def diagonal(self) -> Floats:
         """Of shape (classes, size)."""

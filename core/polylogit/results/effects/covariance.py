@@ -18,6 +18,7 @@ from polylogit.fitted import FittedModel
 from polylogit.glm.families import family_for
 from polylogit.glm.solvers.cholesky import Cholesky
 from polylogit.preparation.pipeline import Prepared
+from polylogit.results.effects.level_covariance import LevelCovariance
 from polylogit.table.values import Batch
 
 _MOST_JOINT = 1_500  # unknowns in one Hessian
@@ -64,8 +65,18 @@ class Covariance:
     lone: Floats
 
     @classmethod
-    def of(cls, model: FittedModel, sampled: SampledRows, penalty: Floats) -> Self:
+    def of(cls, model: FittedModel, sampled: SampledRows, penalty: Floats) -> Self | LevelCovariance:
         """`penalty` holds each term's factor on ½θ²."""
+        if (
+            sampled.clusters is None
+            and model.penalised
+            and (
+                by_level := LevelCovariance.of(
+                    model, sampled.batch, sampled.expansion, penalty, _most_joint(model)
+                )
+            )
+        ):
+            return by_level
         joint, others = _split(model)
         scores, ridge = model.scores(sampled.batch.values), penalty / sampled.expansion
         places, lone = np.full(model.n_terms, -1), np.zeros((len(scores), model.n_terms))
@@ -88,9 +99,13 @@ class Covariance:
         return np.asarray(forms + self.lone[:, terms] @ contrasts.T**2)
 
 
+def _most_joint(model: FittedModel) -> int:
+    return max(_MOST_JOINT // len(model.theta), _FEWEST_JOINT)
+
+
 def _split(model: FittedModel) -> tuple[Ints, Ints]:
     """The terms for the Hessian and the rest: long products and rare levels, which sway others the least."""
-    basis, most = model.basis, max(_MOST_JOINT // len(model.theta), _FEWEST_JOINT)
+    basis, most = model.basis, _most_joint(model)
     ranked = np.arange(basis.n_terms)
     if basis.n_terms > most:
         with np.errstate(over="ignore"):
