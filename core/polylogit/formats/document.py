@@ -7,7 +7,7 @@ from operator import or_
 from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
-from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, create_model
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, Strict, TypeAdapter, create_model
 
 from polylogit.basis.basis import Basis
 from polylogit.dependence import Curve, Dependence
@@ -44,8 +44,9 @@ def from_document(document: Any, kind: type[Built]) -> Built:
 
 @cache
 def _adapter(kind: type) -> TypeAdapter[Any]:
-    vector = Annotated[list[FiniteFloat], AfterValidator(np.array)]
-    matrix = Annotated[list[list[FiniteFloat]], AfterValidator(np.array)]
+    numbers: Any = Annotated[list[Annotated[FiniteFloat, Strict()]], Field(fail_fast=True)]
+    vector: Any = Annotated[numbers, AfterValidator(np.array)]
+    matrix: Any = Annotated[list[numbers], AfterValidator(np.array)]
     basis = _validated(Basis, features=_of_any_kind(Feature, "type"), inputs=_of_any_kind(Transform, "kind"))
     curve: Any = _validated(Curve, x=vector, share=vector | None, effect=matrix, std_error=matrix | None)
     dependence = _validated(Dependence, curves=tuple[curve, ...]) | None

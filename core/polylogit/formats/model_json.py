@@ -51,6 +51,7 @@ def from_json(text: bytes, kind: type[Loaded], limits: Limits | None = None) -> 
             Place(".".join(map(str, each["loc"]))[:200] or "document", each["msg"][:200]) for each in details
         ]
         raise invalid_model(f"{places[0].location}: {places[0].message}", places) from None
+    _check_values(to_document(model), math.inf)  # pydantic reads the text "nan" as a number
     check(model, limits)
     return model
 
