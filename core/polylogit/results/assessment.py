@@ -43,7 +43,7 @@ def _validation(
     batch = sample.batch.take(rows)
     fitted = replace(Scored.of(model, batch), counts_rows=prepared.has_whole_weights)
     alone, in_folds = (
-        replace(fitted, scores=model.rule.orient(scores[:, rows]))
+        replace(fitted, scores=model.rule.orient(scores.take(rows, axis=1)))
         for scores in (held_out.scores, held_out.fold_scores)
     )
     ranked = in_folds.ranked
@@ -53,9 +53,10 @@ def _validation(
         stays = stays_in_its_tie(ranked[0], fitted.ranked[0])
         for moved, own in zip(ranked[1:], fitted.ranked[1:], strict=True):
             stays &= stays.any() and stays_in_its_tie(moved, own)
-        ranked = np.where(stays, fitted.ranked, ranked)
-        in_folds = replace(in_folds, scores=np.where(stays, fitted.scores, in_folds.scores))
-    totals = Sums([*alone.totals()[:-1], in_folds.totals()[-1]])
+        if stays.any():
+            ranked = np.where(stays, fitted.ranked, ranked)
+            in_folds = replace(in_folds, scores=np.where(stays, fitted.scores, in_folds.scores))
+    totals = Sums([*alone.proper_scores(), in_folds.confusion()])
     metrics = in_folds.metrics(totals=totals, ranked=ranked, thresholds=True)
     validation = Validation(
         **vars(replace(metrics, method=held_out.description)),

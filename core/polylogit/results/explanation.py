@@ -4,6 +4,7 @@ Each term contributes its weight times its distance from its training mean, so t
 score. A product's contribution is split equally among the different columns in it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -45,7 +46,8 @@ def mean_scores(model: FittedModel) -> Floats:
 
 
 def importance(model: FittedModel, batch: Batch) -> tuple[Importance, ...]:
-    sizes = batch.weights @ np.abs(contributions(model, batch.values)).sum(axis=1)
+    runs = _contributions_by_run(model, batch.values)
+    sizes = np.sum([np.abs(part, out=part).sum(axis=0) @ batch.weights[rows] for rows, part in runs], axis=0)
     shares = sizes / (sizes.sum() or 1.0)
     ranked = np.argsort(-shares, kind="stable")
     return tuple(Importance(model.features[index].name, float(shares[index])) for index in ranked)
@@ -53,18 +55,25 @@ def importance(model: FittedModel, batch: Batch) -> tuple[Importance, ...]:
 
 def contributions(model: FittedModel, values: Values) -> Floats:
     """Of shape (rows, scores, features)."""
+    found = np.empty((len(values), len(model.theta), len(model.features)))
+    for rows, part in _contributions_by_run(model, values):
+        found[rows] = part.transpose(2, 0, 1)
+    return found
+
+
+def _contributions_by_run(model: FittedModel, values: Values) -> Iterator[tuple[slice, Floats]]:
+    """Each of shape (scores, features, rows)."""
     scorer, dense = model.scorer, model.scorer.split.dense
     shares, means = _SHARES.get(model) or _SHARES.setdefault(model, _shares(model))
     looked_up = [category.feature for category in scorer.split.categories]
     n_scores, n_features = means.shape
-    found = np.empty((len(values), n_scores, n_features))
     for rows in chunks(len(values), dense.n_terms + means.size):
         part = values.take(rows)
         by_feature = (shares @ dense.expand(part)).reshape(n_scores, n_features, -1)
         if looked_up:
             by_feature[:, looked_up] += scorer.looked_up(part)
-        np.subtract(by_feature.transpose(2, 0, 1), means, out=found[rows])
-    return found
+        by_feature -= means[:, :, None]
+        yield rows, by_feature
 
 
 _SHARES: "WeakKeyDictionary[FittedModel, tuple[scipy.sparse.csr_array[np.float64], Floats]]" = (

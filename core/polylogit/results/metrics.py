@@ -68,36 +68,54 @@ class Scored:
         return cls(model, model.rule, model.scores(batch.values), batch.labels, batch.weights)
 
     @cached_property
-    def log_probabilities(self) -> Floats:
-        if len(self.scores) == 1:
-            signed = self.scores * self.model.class_signs
-            return np.asarray(np.minimum(signed, 0) - np.log1p(np.exp(-np.abs(self.scores))))
-        shifted = self.scores - self.scores.max(axis=0)
-        return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
+    def probabilities(self) -> Floats:
+        return self.model.link(self.scores) if len(self.scores) == 1 else self._softmax[0]
 
     @cached_property
-    def probabilities(self) -> Floats:
-        return self.model.link(self.scores)
+    def decided(self) -> Ints:
+        return self.rule.decide(self.probabilities.T)
 
     @cached_property
     def losses(self) -> Floats:
-        return -self.log_probabilities[self.labels, np.arange(len(self.labels))]
+        if len(self.scores) == 1:
+            own = self.scores[0] * self.model.class_signs[self.labels, 0]
+            return np.asarray(np.log1p(np.exp(-np.abs(own))) - np.minimum(own, 0))
+        _, highest, log_total = self._softmax
+        return np.asarray(highest - self.scores[self.labels, np.arange(len(self.labels))] + log_total)
+
+    @cached_property
+    def _softmax(self) -> tuple[Floats, Floats, Floats]:
+        """The probabilities, each row's highest score, and minus the log probability of its class."""
+        highest = self.scores.max(axis=0)
+        odds = self.scores - highest
+        total = np.exp(odds, out=odds).sum(axis=0)
+        odds /= total
+        return odds, highest, np.log(total)
 
     @cached_property
     def ranked(self) -> Floats:
         """What rows are ranked by: the positive class's log odds, or each class's log probability."""
         if len(self.scores) > 1:
-            return self.log_probabilities
+            _, highest, log_total = self._softmax
+            shifted = self.scores - highest
+            return np.subtract(shifted, log_total, out=shifted)
         return np.asarray(self.scores * self.model.class_signs[self.rule.positive])
 
     def totals(self) -> Sums:
         """Rows, summed log loss, summed Brier score and the confusion matrix, which add up over blocks."""
-        size, probabilities = len(self.model.classes), self.probabilities
-        errors = probabilities - (np.arange(size)[:, None] == self.labels)
+        return Sums([*self.proper_scores(), self.confusion()])
+
+    def proper_scores(self) -> tuple[int, float, float]:
+        """Rows, summed log loss and summed Brier score."""
+        size = len(self.model.classes)
+        errors = self.probabilities - (np.arange(size)[:, None] == self.labels)
         squares = np.einsum("kn,kn->n", errors, errors) / (2 if size == 2 else 1)
-        pairs = self.labels * size + self.rule.decide(probabilities.T)
-        confusion = np.bincount(pairs, self.weights, size**2).reshape(size, size)
-        return Sums([len(self.labels), self.losses @ self.weights, squares @ self.weights, confusion])
+        return len(self.labels), float(self.losses @ self.weights), float(squares @ self.weights)
+
+    def confusion(self) -> Floats:
+        size = len(self.model.classes)
+        pairs = self.labels * size + self.decided
+        return np.asarray(np.bincount(pairs, self.weights, size**2), np.float64).reshape(size, size)
 
     def metrics(
         self, *, totals: Sums | None = None, ranked: Floats | None = None, thresholds: bool = False
@@ -133,8 +151,7 @@ class Scored:
     def _tables(self, ranking: Ranking | None, with_thresholds: bool) -> dict[str, Any]:
         """With more than two classes, calibration is that of the predicted class."""
         if len(self.scores) > 1:
-            is_right = self.probabilities.argmax(axis=0) == self.labels
-            ranking = Ranking.of(self.probabilities.max(axis=0), is_right, self.weights)
+            ranking = Ranking.of(self.probabilities.max(axis=0), self.decided == self.labels, self.weights)
             return {"calibration": self._bins(ranking.calibration(ranking.scores))}
         ranking = ranking or self._rankings(self.ranked)[0]
         probabilities = sigmoid(ranking.scores)

@@ -29,6 +29,8 @@ class Ranking:
         ascending, weights = scores[order], weights[order]
         starts = np.flatnonzero(_starts_a_tie(ascending))
         positive = weights * is_positive[order]
+        if len(starts) == len(scores):
+            return cls(ascending, positive, weights - positive)
         return cls(
             ascending[starts], *(np.add.reduceat(each, starts) for each in (positive, weights - positive))
         )
@@ -79,16 +81,21 @@ def on_one_scale(held_out: Floats, fitted: Floats, folds: Ints) -> Floats:
     lean out and keeps the order within a fold. It goes by the means of runs of rows, since a single fitted
     score would bring its own row's label back in.
     """
-    mapped = held_out.copy()
+    mapped = np.empty_like(held_out)
     for fold in np.unique(folds):
         rows = np.flatnonzero(folds == fold)
         edges = np.linspace(0, len(rows), max(len(rows) // _RUN_ROWS, 1) + 1).astype(int)
+        own = held_out.take(rows, axis=1)
+        orders = own.argsort(axis=1)  # interpolation is several times as quick in order
+        ascending = np.take_along_axis(own, orders, axis=1)
         sources, targets = (
-            np.add.reduceat(np.sort(scores[:, rows], axis=1), edges[:-1], axis=1) / np.diff(edges)
-            for scores in (held_out, fitted)
+            np.add.reduceat(scores, edges[:-1], axis=1) / np.diff(edges)
+            for scores in (ascending, np.sort(fitted.take(rows, axis=1), axis=1))
         )
-        for scores, source, target in zip(mapped, sources, targets, strict=True):
-            scores[rows] += np.interp(scores[rows], source, target - source)
+        for scores, order, values, source, target in zip(
+            mapped, orders, ascending, sources, targets, strict=True
+        ):
+            scores[rows[order]] = values + np.interp(values, source, target - source)
     return mapped
 
 

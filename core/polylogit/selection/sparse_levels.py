@@ -6,7 +6,8 @@ one-dimensional refit is solved in full, and its excess over the step is added t
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
@@ -15,12 +16,12 @@ from polylogit.basis.lookup import LevelTerms, SplitBasis
 from polylogit.glm.coding import LEAST_LEVELS, Slots
 from polylogit.glm.families import sigmoid, softmax
 from polylogit.glm.problem import Problem
-from polylogit.table.blocks import Dataset, Sums
+from polylogit.table.blocks import Dataset, InMemory, Sums
 from polylogit.table.values import Batch
 
 _SHORT_MOVE = 0.03  # of a score, for which the step is as good as the refit
 _LONGEST_MOVE = 32.0
-_HALVINGS = 14
+_HALVINGS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,27 +40,32 @@ class SparseLevels:
         """`theta` is the optimum for `rows`. None if there is no large category."""
         if all(len(category.levels) < LEAST_LEVELS for category in problem.basis.rows.categories):
             return None
-        categories = SplitBasis.of(problem.basis, LEAST_LEVELS).categories
-        portable = replace(problem, objective=problem.objective.without_rows())
-        return cls(
+        categories, amounts = (
+            SplitBasis.of(problem.basis, LEAST_LEVELS).categories,
             _amounts(problem, theta, sample),
-            [_slots(problem, category, sample) for category in categories],
-            [_penalties(problem, category) for category in categories],
-            rows.sum(partial(_totals, portable, theta, categories)),
         )
+        if isinstance(rows, InMemory) and rows.block is sample:
+            totals = _totals(problem, categories, sample, amounts)
+        else:
+            portable = replace(problem, objective=problem.objective.without_rows())
+            totals = rows.sum(partial(_totals_of_rows, portable, theta, categories))
+        slots = [_slots(problem, category, sample) for category in categories]
+        return cls(amounts, slots, [_penalties(problem, category) for category in categories], totals)
 
     def excess(self, units: Ints) -> Floats:
         """Of shape (classes, rows), when the rows of each of the `units` are left out together."""
-        excess = np.zeros((len(units), self.amounts.shape[1] // 4))
+        excess = np.zeros(self.amounts.shape[1:])
         for slots, penalties, totals in zip(self.slots, self.penalties, self.totals, strict=True):
-            cells, members = np.unique(units * len(totals) + slots, return_inverse=True)
-            own = cells % len(totals)
-            removed = Slots(members[:, None], len(cells)).total(self.amounts)
-            inside, outside, variance, _ = np.split(totals[own] - removed, 4, axis=1)
-            pull = np.split(removed, 4, axis=1)[3]
-            room = np.where(pull < 0, inside, outside)
-            beyond = _beyond_the_step(np.abs(pull), room, variance, penalties[own, None])
-            excess += (beyond * np.sign(pull))[members]
+            cells, members = np.unique(units * len(penalties) + slots, return_inverse=True)
+            own = cells % len(penalties)
+            inside, outside, variance, pull = map(Slots(members[:, None], len(cells)).total, self.amounts)
+            variance = totals[2, own] - variance
+            far = np.nonzero(np.abs(pull) > _SHORT_MOVE * (variance + penalties[own, None]))
+            level, sign = (own[far[0]], far[1]), np.sign(pull[far])
+            room = np.where(sign < 0, totals[0][level] - inside[far], totals[1][level] - outside[far])
+            beyond = np.zeros_like(pull)
+            beyond[far] = sign * _beyond_the_step(sign * pull[far], room, variance[far], penalties[level[0]])
+            excess += beyond.take(members, axis=0)
         return excess.T
 
 
@@ -70,24 +76,19 @@ def _beyond_the_step(pull: Floats, room: Floats, variance: Floats, penalty: Floa
     starts with the slope `variance` and ends at `room`. That curve can only be trusted where it flattens,
     as rows of unlike probabilities never make it as steep, so the excess is at least 0.
     """
-    is_far = (pull > _SHORT_MOVE * (variance + penalty)) & (variance > 1e-9 * pull)
-    pull, room, variance, penalty = (
-        each[is_far] for each in np.broadcast_arrays(pull, room, variance, penalty)
-    )
+    variance = np.maximum(variance, 1e-9 * pull)
     bend = variance / np.maximum(room, variance)
     # The bisection is on the move's logarithm, so that short moves keep their digits.
     factor, move = _LONGEST_MOVE / _SHORT_MOVE, np.full(len(pull), np.sqrt(_LONGEST_MOVE * _SHORT_MOVE))
     for halvings in range(2, 2 + _HALVINGS):
-        growth, stride = np.expm1(move), factor ** (0.5**halvings)
-        is_short = variance * growth / (1 + bend * growth) + penalty * move < pull
-        move *= np.where(is_short, stride, 1 / stride)
-    beyond = np.zeros(is_far.shape)
-    beyond[is_far] = move - np.minimum(pull / (variance + penalty), _LONGEST_MOVE)
-    return beyond.clip(0)
+        growth = np.expm1(move)
+        shortfall = pull - variance * growth / (1 + bend * growth) - penalty * move
+        move *= np.exp(np.copysign(np.log(factor) / 2**halvings, shortfall))
+    return np.asarray(move - pull / (variance + penalty)).clip(0)
 
 
 def _amounts(problem: Problem, theta: Floats, batch: Batch) -> Floats:
-    """Of shape (rows, 4 × classes): weighted probabilities p, 1 - p, p(1 - p) and residuals."""
+    """Of shape (4, rows, classes): weighted probabilities p, 1 - p, p(1 - p) and residuals."""
     family, parts = problem.objective.family, []
     by_class = family.to_classes(theta)
     classes = np.arange(family.n_scores + 1)[-len(by_class) :, None]
@@ -96,19 +97,19 @@ def _amounts(problem: Problem, theta: Floats, batch: Batch) -> Floats:
         probabilities = sigmoid(scores) if len(scores) == 1 else softmax(scores)
         residuals = probabilities - (chunk.labels == classes)
         others = 1 - probabilities
-        parts.append(
-            (np.vstack([probabilities, others, probabilities * others, residuals]) * chunk.weights).T
-        )
-    return np.ascontiguousarray(np.concatenate(parts))
+        parts.append(np.array([probabilities, others, probabilities * others, residuals]) * chunk.weights)
+    return np.ascontiguousarray(np.concatenate(parts, axis=2).mT)
 
 
-def _totals(problem: Problem, theta: Floats, categories: list[LevelTerms], batch: Batch) -> Sums:
-    totals = Sums([0.0] * len(categories))
-    for part in map(batch.take, chunks(len(batch), len(theta))):
-        amounts = _amounts(problem, theta, part)
-        slots = (Slots(_slots(problem, each, part)[:, None], 1 + each.n_levels) for each in categories)
-        totals += Sums(each.total(amounts) for each in slots)
-    return totals
+def _totals_of_rows(problem: Problem, theta: Floats, categories: list[LevelTerms], batch: Batch) -> Sums:
+    parts = map(batch.take, chunks(len(batch), 8 * len(theta)))
+    return reduce(add, (_totals(problem, categories, part, _amounts(problem, theta, part)) for part in parts))
+
+
+def _totals(problem: Problem, categories: list[LevelTerms], batch: Batch, amounts: Floats) -> Sums:
+    """For each category, of shape (3, slots, classes)."""
+    slots = (Slots(_slots(problem, each, batch)[:, None], 1 + each.n_levels) for each in categories)
+    return Sums(np.array(list(map(each.total, amounts[:3]))) for each in slots)
 
 
 def _slots(problem: Problem, category: LevelTerms, batch: Batch) -> Ints:
