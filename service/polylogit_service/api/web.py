@@ -1,5 +1,6 @@
 """The files of the web page and of /docs."""
 
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -29,15 +30,24 @@ def docs() -> FileResponse:
     return response
 
 
-@router.get("/web/{name}")
+@router.get("/web/{name:path}")
 def asset(name: str) -> FileResponse:
     headers = {
         "Content-Security-Policy": _POLICY,
         "X-Content-Type-Options": "nosniff",
         "Cache-Control": "no-cache",  # or an upgrade would leave browsers with a mix of old and new modules
     }
-    for folder in (Path(__file__).parents[1] / "web", Path(str(files("fastapi_swagger.resources")))):
-        for path in folder.iterdir():  # the name is only ever compared, never joined to a path
-            if path.name == name and path.suffix in _TYPES:
-                return FileResponse(path, headers=headers, media_type=_TYPES[path.suffix])
-    raise HTTPException(404)
+    if not (path := _assets().get(name)):  # the name is only ever looked up, never joined to a path
+        raise HTTPException(404)
+    return FileResponse(path, headers=headers, media_type=_TYPES[path.suffix])
+
+
+@cache
+def _assets() -> dict[str, Path]:
+    folders = (Path(str(files("fastapi_swagger.resources"))), Path(__file__).parents[1] / "web")
+    return {
+        path.relative_to(folder).as_posix(): path
+        for folder in folders
+        for path in folder.rglob("*")
+        if path.suffix in _TYPES
+    }

@@ -1,48 +1,82 @@
-// Building the page. Children are appended as nodes or text, never parsed, so users' text stays text.
+// Views describe elements with `h`, and `patch` makes the page match, keeping the nodes that it can, so that
+// focus and scrolling survive. Text is never parsed, so users' text stays text.
 
-export const $ = (id) => document.getElementById(id);
+const SVG = "http://www.w3.org/2000/svg";
+const CONTROLS = ":is(button, input, select, summary):not(:disabled)";
+const described = new WeakMap(); // each node's last description
 
-export const html = (tag, attributes, ...children) =>
-  filled(document.createElement(tag), attributes, children);
+/**
+ * `props` are attributes, handlers (`onclick`), `value`, a `style` object, a `key` that tells
+ * siblings apart, `manage(node)` for an element that looks after its own content, and `drawn(node)`, run last.
+ * A child that is false, null or undefined is left out.
+ */
+export const h = (tag, props, ...children) => ({ tag, props, children });
 
-export const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-function filled(node, { style = {}, onclick, ...attributes }, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  // The content security policy forbids a style attribute, but not this.
-  for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
-  node.onclick = onclick;
-  node.append(...children.flat());
-  return node;
+export function patch(parent, children) {
+  const wanted = [children].flat(Infinity).filter((child) => child !== false && (child ?? "") !== "");
+  const spare = Map.groupBy(parent.childNodes, (node) => identity(described.get(node)));
+  const nodes = wanted.map((child) => spare.get(identity(child))?.shift() ?? create(child, parent));
+  for (const node of [...spare.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  nodes.forEach((node, index) => {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+    update(node, wanted[index]);
+  });
 }
 
-export const note = (text) => html("p", { class: "note" }, text);
-
-/** Labelled bars from `{ name, share, text, colour }`, where a share of 1 fills the width. */
-export function bars(entries) {
-  const cells = entries.flatMap(({ name, share, text, colour = "" }) => [
-    html("span", { title: name }, name),
-    html("div", { class: "bar" }, html("div", { style: { width: `${share * 100}%`, background: colour } })),
-    html("span", {}, text),
-  ]);
-  return html("div", { class: "bars" }, cells);
+/** If the focused control goes away, the nearest one that is left takes the focus. */
+export function patchKeepingFocus(root, children) {
+  const around = [];
+  for (let node = document.activeElement; root.contains(node); node = node.parentNode) around.push(node);
+  patch(root, children);
+  if (around.length === 0 || (around[0].isConnected && !around[0].disabled)) return;
+  const nearest = around.find((node) => node.isConnected && node.querySelector(CONTROLS));
+  nearest.querySelector(CONTROLS).focus({ preventScroll: true });
 }
+
+/** Runs `action` on an element once the page shows the present state. */
+export const whenDrawn = (id, action) =>
+  queueMicrotask(() => document.getElementById(id) && action(document.getElementById(id)));
 
 export function download(blob, name) {
-  const url = URL.createObjectURL(blob);
-  html("a", { href: url, download: name }).click();
-  URL.revokeObjectURL(url);
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }
 
-/** Wraps an event handler so that whatever goes wrong in it is shown to the user. */
-export const reporting = (action) => async (event) => {
-  if (event?.type === "submit") event.preventDefault();
-  $("problem").hidden = true;
-  try {
-    await action(event);
-  } catch (error) {
-    $("problem").hidden = false;
-    $("problem-text").textContent = error.message;
+const identity = ({ tag, props } = {}) => tag && `${tag} ${props.key ?? props.id ?? props.class}`;
+
+function create({ tag }, parent) {
+  if (!tag) return document.createTextNode("");
+  return document.createElementNS(tag === "svg" ? SVG : parent.namespaceURI, tag);
+}
+
+function update(node, description) {
+  const before = described.get(node);
+  described.set(node, description);
+  if (description === before) return;
+  if (!description.tag) return void (node.data = description);
+  const { key, style = {}, manage, drawn, value, ...attributes } = description.props;
+  for (const name of Object.keys(before?.props ?? {})) {
+    if (!(name in description.props)) setAttribute(node, name, null);
   }
-};
+  for (const [name, next] of Object.entries(attributes)) {
+    if (next !== before?.props[name]) setAttribute(node, name, next);
+  }
+  // The content security policy forbids a style attribute, but not this.
+  for (const [name, next] of Object.entries(style)) node.style.setProperty(name, next);
+  if (manage) manage(node);
+  else patch(node, description.children);
+  const isBeingTyped =
+    node.type === "text" && node === document.activeElement && value === before?.props.value;
+  if (value !== undefined && !isBeingTyped && (!before || node.value !== String(value))) node.value = value;
+  drawn?.(node);
+}
+
+function setAttribute(node, name, value) {
+  if (name.startsWith("on")) node[name] = value;
+  else if ((value ?? null) === null || (value === false && !name.startsWith("aria-")))
+    node.removeAttribute(name);
+  else node.setAttribute(name, value);
+}

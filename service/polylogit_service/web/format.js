@@ -1,12 +1,32 @@
 // Figures as people read them. A figure that is undefined shows as a dash.
 
-export const percent = (share) => (share === null ? "–" : `${(share * 100).toFixed(1)}%`);
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+const orDash =
+  (format) =>
+  (value, ...settings) =>
+    (value ?? null) === null ? "–" : format(value, ...settings).replace(/^-/, "−");
+
+export const percent = orDash((share) => `${(share * 100).toFixed(1)}%`);
+
+export const decimal = orDash((value, places = 3) => value.toFixed(places));
 
 export const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 
-export function number(value, digits = 3) {
-  if (value === null) return "–";
+export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+export const number = orDash((value, digits = 3) => {
   const rounded = Number(value.toPrecision(digits));
   const isPlain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e7);
-  return (isPlain ? String(rounded) : rounded.toExponential()).replace(/^-/, "−");
-}
+  return isPlain ? String(rounded) : rounded.toExponential();
+});
+
+export const signed = (value) => `${value > 0 ? "+" : ""}${decimal(value, 2)}`;
+
+export const cell = (value) => (typeof value === "number" ? number(value, 7) : String(value ?? "missing"));
+
+export const moment = (text) => DATE.format(new Date(text));
+
+export const quoted = (text) => `“${text}”`;
+
+export const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -1,0 +1,39 @@
+"""Small seeded tables, as CSV text."""
+
+import numpy as np
+
+
+def as_csv(header, *columns):
+    return "\n".join([header, *(",".join(map(str, row)) for row in zip(*columns, strict=True))])
+
+
+def customers_csv(
+    header="id,age,spend,visits,plan,left", plans=("basic", "plus"), labels=("no", "yes"), seed=0, age_unit=1
+):
+    """Age and spend matter most, and also together."""
+    rng = np.random.default_rng(seed)
+    age, spend, visits = rng.normal(size=(3, 300))
+    plan = rng.integers(2, size=300)
+    left = 2 * age + 2 * spend + 2 * age * spend + 0.5 * visits + 2 * plan - 1 > rng.logistic(size=300)
+    ids = range(300 * seed, 300 * seed + 300)
+    return as_csv(header, ids, age * age_unit, spend, visits, np.take(plans, plan), np.take(labels, left))
+
+
+def orders_csv():
+    """Shops that recur, dates, a code that is written as a number, and a column with stray text."""
+    rng = np.random.default_rng(0)
+    price, weight = rng.uniform(1, 9, size=(2, 240)).round(2)
+    days = np.datetime64("2023-01-01") + rng.integers(700, size=240)
+    weights = ["n.k." if row % 40 == 7 else value for row, value in enumerate(weight)]
+    outcome = np.where(price - 5 > rng.logistic(size=240), "returned", "kept")
+    shops = [f"s{row % 12}" for row in range(240)]
+    header = "shop,ordered,price,weight,zone,outcome"
+    return as_csv(header, shops, days, price, weights, rng.integers(1, 5, size=240), outcome)
+
+
+def twelve_classes_csv():
+    """Twelve clumps on a grid."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(360) % 12
+    x, y = np.array([labels % 4, labels // 4]) + rng.normal(scale=0.2, size=(2, 360))
+    return as_csv("x,y,left", x, y, [f"c{label:02}" for label in labels])

@@ -1,0 +1,112 @@
+"""Before training, the page shows how each column will be used, and has a control for all that it advises."""
+
+import re
+
+from playwright.sync_api import expect
+
+from polylogit.options import Options
+from tests.web.steps import as_file, button, choose, downloaded, run_command, train
+from tests.web.tables import customers_csv, orders_csv
+
+OPTION_WORDS = re.compile(
+    "|".join(
+        [name for name in vars(Options()) if "_" in name]
+        + ["categorical", "exclude", "charset", "set header"]
+    )
+)
+
+
+def row(page, name):
+    return page.get_by_role("row").filter(has=page.get_by_role("rowheader", name=name, exact=True))
+
+
+def use(page, name):
+    return page.get_by_label(f"Use of {name}")
+
+
+def test_each_column_shows_its_use_and_a_problem_goes_when_its_advice_is_followed(page):
+    choose(page, orders_csv())
+    expect(row(page, "outcome")).to_contain_text("To predict")
+    for name, shown in {"shop": "Category", "ordered": "Date", "price": "Number"}.items():
+        expect(use(page, name).locator(":checked")).to_have_text(shown)
+    expect(page.locator("#columns [data-problem]")).to_contain_text(["'n.k.'"])
+    expect(page.locator("#columns-toggle")).to_contain_text("1 problem")
+    expect(row(page, "weight")).to_contain_text("missing-value markers")
+    expect(page.locator("main")).not_to_contain_text(OPTION_WORDS)
+
+    page.get_by_label("Missing-value markers").fill("'NA', 'n.k.'")
+    page.keyboard.press("Enter")
+    expect(row(page, "weight")).to_contain_text("6 missing")
+    expect(page.locator("#columns [data-problem]")).to_have_count(0)
+
+
+def test_every_control_reaches_the_model_and_the_command(page, client, tmp_path):
+    choose(page, orders_csv(), "orders.csv")
+    use(page, "weight").select_option(label="Left out")
+    use(page, "zone").select_option(label="Category")
+    page.get_by_label("Missing-value markers").fill("n.k.")
+    page.get_by_label("Positive class").select_option(label="kept")
+    page.get_by_label("Effect of price").select_option(label="Only falls")
+    page.get_by_label("Group").select_option(label="shop")
+    page.get_by_label("Time").select_option(label="ordered")
+    expect(use(page, "shop").locator(":checked")).to_have_text("Group")
+    options = client.get(f"/models/{train(page)}").json()["options"]
+    wanted = {
+        "exclude": ["weight"],
+        "categorical": ["zone"],
+        "na_values": ["n.k."],
+        "positive_class": "kept",
+        "monotone": {"price": "decreasing"},
+        "group": "shop",
+        "time": "ordered",
+    }
+    assert {name: options[name] for name in wanted} == wanted
+    expect(page.locator("#columns")).to_be_hidden()
+    expect(page.locator("#warnings")).not_to_contain_text(OPTION_WORDS)
+    downloaded(page, "Download the file").save_as(tmp_path / "orders.csv")
+    assert run_command(page, "train", tmp_path)["options"] == options
+
+
+def test_a_warning_leads_to_the_control_that_mends_it(page):
+    lines = customers_csv().splitlines()
+    leaks = ["refund", *(line.endswith("yes") for line in lines[1:])]
+    choose(page, "\n".join(f"{leak},{line}" for leak, line in zip(leaks, lines, strict=True)))
+    train(page)
+    expect(page.locator("#warnings")).to_contain_text("leave it out under Columns")
+    expect(page.locator("main")).not_to_contain_text(OPTION_WORDS)
+    button(page, "Open Columns").first.click()
+    use(page, "refund").select_option(label="Left out")
+    train(page)
+    expect(page.locator("#warnings")).to_contain_text("Left out “refund” (by your choice)")
+
+
+def test_a_file_that_cannot_be_read_gets_the_control_that_it_needs(page, tmp_path):
+    text = customers_csv("id,âge,spend,visits,plan,left").encode("windows-1252")
+    page.set_input_files("#file", as_file(text, "old.csv"))
+    expect(page.get_by_role("alert")).to_contain_text("choose its “Encoding”.")
+    page.get_by_label("Encoding").select_option(label="windows-1252")
+    train(page)
+    expect(page.locator("#effects")).to_contain_text("âge")
+    (tmp_path / "old.csv").write_bytes(text)
+    assert run_command(page, "train", tmp_path)["features"][0]["name"] == "âge"
+
+    page.set_input_files("#file", as_file("0,1,2\n0.5,1.5,1\n0.7,2.5,0\n", "bare.csv"))
+    expect(page.locator("#file-facts")).to_have_text("2 rows, 3 columns")
+    page.get_by_label("First line").select_option(label="A row of data")
+    expect(page.locator("#file-facts")).to_have_text("3 rows, 3 columns")
+
+
+def test_a_dropped_file_that_cannot_train_shows_the_servers_sentence(page):
+    files = page.evaluate_handle(
+        """() => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File(["a,b\\n1,x\\n2,x\\n3,x\\n"], "same.csv"));
+            return transfer;
+        }"""
+    )
+    page.dispatch_event("#drop", "drop", {"dataTransfer": files})
+    page.get_by_label("Column to predict").select_option(label="b (1 value)")
+    expect(row(page, "b")).to_contain_text("only one class")
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("same.csv: .*only one class"))
+    expect(page.get_by_role("progressbar")).to_be_hidden()

@@ -1,0 +1,128 @@
+"""Trying a row, scoring a file, comparing two models, and taking a model elsewhere."""
+
+import csv
+import io
+import json
+import sqlite3
+from contextlib import closing
+from typing import get_args
+
+import pytest
+from playwright.sync_api import expect
+
+from polylogit.formats.sql.dialects import DialectName
+from tests.web.steps import as_file, button, downloaded, field, hold, opening, run_command, slide
+from tests.web.tables import customers_csv
+
+
+def score_file(page, text, name="new.csv"):
+    page.set_input_files("#batch-file", as_file(text, name))
+
+
+def with_file(client, route, text, **options):
+    return client.post(route, data=options, files={"file": text.encode()}).json()
+
+
+def test_a_row_gets_the_servers_answer_and_reasons(tab, opened, client, tmp_path):
+    model_id = opened()["model_id"]
+    row = {"age": 0.4, "spend": None, "visits": -1, "plan": "plus"}
+    for name in ("age", "spend", "visits"):
+        field(tab, "#row", name).fill(str(row[name] or ""))
+    field(tab, "#row", "plan").select_option(label="plus")
+    request = {"model_id": model_id, "X": [row]}
+    ((no, yes),) = client.post("/predict_proba", json=request).json()["probabilities"]
+    expect(tab.locator("#answer")).to_contain_text(f"yespredictedyes{yes:.1%}no{no:.1%}")
+    (reasons,) = client.post("/explain", json=request | {"top": 2}).json()["reasons"]
+    listed = "".join(f"{each['feature']} = {each['value']}{each['contribution']:.2f}" for each in reasons)
+    expect(tab.locator("#reasons")).to_contain_text(listed)
+
+    tab.locator("#threshold").press("End")
+    expect(tab.locator("#answer")).to_contain_text("nopredicted")
+    expect(tab.locator("#reasons")).to_contain_text("visits = −1")
+    assert run_command(tab, "predict", tmp_path)["predictions"] == ["no"]
+    field(tab, "#row", "age").fill("old")
+    expect(tab.locator("#answer")).to_contain_text("'old'")
+    expect(tab.locator("#answer")).not_to_contain_text("predicted")
+
+
+def test_an_answer_never_stands_beside_other_inputs_or_under_another_model(tab, opened, store_model):
+    other = store_model(customers_csv(labels=("stays", "goes")))["model_id"]
+    opened()
+    expect(tab.locator("#answer")).to_contain_text("predicted")
+    late = hold(tab, "**/predict_proba")
+    field(tab, "#row", "age").fill("3")
+    route = late()
+    expect(tab.locator("#answer")).to_be_empty()
+    opening(tab, tab.get_by_title(other).click)
+    expect(tab.locator("#answer")).to_contain_text("stays")
+    route.continue_()
+    field(tab, "#row", "age").fill("-3")
+    expect(tab.locator("#answer")).to_contain_text("stayspredicted")
+
+
+def test_a_scored_file_downloads_as_cells_that_stay_text(tab, opened, client):
+    labels = ("=1+1", '@say "hi"')
+    model_id = opened(customers_csv(labels=(labels[0], '"@say ""hi"""')))["model_id"]
+    text = "\n".join(line.rpartition(",")[0] for line in customers_csv(seed=1).splitlines())
+    slide(tab, "threshold", 0.9)
+    score_file(tab, text)
+    download = downloaded(tab, "Download the predictions")
+    assert download.suggested_filename == "new-predictions.csv"
+    header, *rows = csv.reader(io.StringIO(download.path().read_text("utf-8-sig")))
+    assert header == ["row", "prediction", *(f"p_{label}" for label in labels)]
+    probabilities = with_file(client, "/predict_proba", text, model_id=model_id)["probabilities"]
+    assert [list(map(float, row[2:])) for row in rows] == probabilities
+    assert [row[1] for row in rows] == [f"'{labels[second >= 0.9]}" for _, second in probabilities]
+    expect(tab.locator("#drift")).to_contain_text("No drift")
+    expect(tab.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_labelled_file_gets_its_metrics_and_a_changed_unit_shows_as_drift(tab, opened, client):
+    model_id = opened()["model_id"]
+    text = customers_csv(seed=1, age_unit=12)
+    score_file(tab, text)
+    metrics = with_file(client, "/score", text, model_id=model_id)["metrics"]
+    expect(tab.locator("#batch-scores")).to_contain_text(f"{metrics['accuracy']:.1%} accuracy")
+    expect(tab.locator("#drift tbody th")).to_have_text(["age"])
+    score_file(tab, "height,width\n1,2\n")
+    expect(tab.locator("#batch").get_by_role("alert")).to_contain_text("'age'")
+    expect(button(tab, "Download the predictions")).to_be_hidden()
+
+
+def test_two_stored_models_are_compared_by_their_reports_and_on_the_same_rows(
+    tab, opened, store_model, client
+):
+    worse = store_model(exclude="age")
+    client.put("/aliases/without-age", json={"model_id": worse["model_id"]})
+    better = opened(degree=2)
+    rival = tab.get_by_label("The other model")
+    rival.select_option(label=rival.get_by_text("without-age").inner_text())
+    losses = "".join(f"{each['metrics']['validation']['log_loss']:.3f}" for each in (better, worse))
+    expect(tab.locator("#comparison")).to_contain_text(f"Log loss{losses}")
+    text = customers_csv(seed=1)
+    score_file(tab, text)
+    reply = with_file(client, "/score", text, model_id=better["model_id"], against=worse["model_id"])
+    difference = -reply["comparison"]["log_loss_difference"]
+    expect(tab.locator("#verdict")).to_contain_text(
+        f"this one is better: their log losses differ by {difference:.2g}"
+    )
+    client.delete("/aliases/without-age")
+
+
+def test_the_exports_are_the_open_model(tab, opened, client):
+    model_id = opened()["model_id"]
+    assert (
+        downloaded(tab, "Export as ONNX").path().read_bytes()
+        == client.get(f"/models/{model_id}/export").content
+    )
+    document = json.loads(downloaded(tab, "Export as JSON").path().read_bytes())
+    assert document == client.get(f"/models/{model_id}/export?format=json").json()
+
+    expect(tab.get_by_label("SQL dialect").locator("option")).to_have_text(sorted(get_args(DialectName)))
+    tab.get_by_label("SQL dialect").select_option(label="sqlite")
+    tab.get_by_label("SQL table").fill("customers")
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE customers AS SELECT 0.5 age, 1.0 spend, 0.0 visits, 'plus' plan")
+        *_, no, yes = database.execute(downloaded(tab, "Export as SQL").path().read_text()).fetchone()
+    reply = client.post("/predict_proba", json={"model_id": model_id, "X": [[0.5, 1, 0, "plus"]]}).json()
+    assert [no, yes] == pytest.approx(reply["probabilities"][0])
