@@ -108,6 +108,8 @@ def _log_from(ordered: Floats, least_ratio: float) -> float | None:
 
 def _spaced(ordered: Floats, log_from: float | None, size: int) -> Floats:
     """Round numbers at equal steps of rank plus distance along the axis, so dense where the rows are."""
+    if size < 2 * _FEWEST_POINTS:  # a model of over a thousand columns, which would spend long on this
+        return _quantiles(ordered, np.arange(1, size - 1) / (size - 1))
     ranks = np.linspace(_TAIL, 1 - _TAIL, 4 * size)
     values = _quantiles(ordered, ranks)
     axis = np.arcsinh(values / log_from) if log_from else values
@@ -134,4 +136,6 @@ def _linear_binning(ordered: Floats, weights: Floats | None, x: Floats) -> Float
     below = place.astype(int)
     upper = place - below if weights is None else (place - below) * weights
     totals, moved = np.bincount(below, weights, len(x)), np.bincount(below, upper, len(x))
-    return np.asarray((totals - moved + np.roll(moved, 1)) / totals.sum())
+    shares = totals - moved
+    shares[1:] += moved[:-1]
+    return np.asarray(shares / totals.sum())

@@ -32,6 +32,7 @@ Variances: TypeAlias = Callable[[Ints, Floats], Floats]
 
 _CELLS = 2**22
 _FEWEST_ROWS = 1_000
+_VAST = 1e300  # a variance that overflowed must still be stored
 
 
 def partial_dependence(model: FittedModel, sample: Sample, variances: Variances) -> Dependence:
@@ -94,7 +95,7 @@ class _Tracer:
                 grid.log_from,
                 grid.share,
                 contrasts @ model.weights[:, 1 + terms].T,
-                self.variances and np.sqrt(np.nan_to_num(self.variances(terms, contrasts).T).clip(0)),
+                self.variances and np.sqrt(np.fmin(self.variances(terms, contrasts).T, _VAST).clip(0)),
                 part,
             )
             for (index, grid), (terms, contrasts) in zip(
