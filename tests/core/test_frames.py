@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import polylogit
 from polylogit.table.cells import NESTED, as_text
 from polylogit.table.columns import Dates
 from polylogit.table.conversion import as_column, as_table
@@ -69,3 +70,23 @@ def test_float32_matches_its_own_spelling():
 def test_dates_as_levels_are_spelt_in_iso():
     column = as_column(pl.Series([date(2024, 3, 5), date(1969, 12, 31)]))
     assert column.as_cells().values == ["1969-12-31", "2024-03-05"]
+
+
+@pytest.mark.parametrize("n_rows", [6, 60])
+def test_every_kind_of_frame_trains_the_same_model(n_rows):
+    frame = pd.DataFrame({"x": np.arange(n_rows) % 5 / 2, "town": np.resize(["a", None, "b"], n_rows)})
+    y, fixed = np.arange(n_rows) % 2, {"degree": 1, "C": 1}
+    expected = polylogit.fit(frame.to_dict("records"), y, **fixed).predict_proba(frame.to_dict("records"))
+    for rows in (frame, pa.Table.from_pandas(frame), pl.from_pandas(frame).lazy()):
+        np.testing.assert_allclose(polylogit.fit(rows, y, **fixed).predict_proba(rows), expected)
+
+
+def test_labels_with_another_index_are_refused():
+    frame = pd.DataFrame({"x": [3, 1, 2, 4], "y": [1, 0, 0, 1]})
+    rows = frame[["x"]].sort_values("x")
+    with pytest.raises(polylogit.InvalidInput, match=r"y\.loc\[X\.index\]"):
+        polylogit.fit(rows, frame["y"])
+    assert polylogit.fit(rows, frame["y"].loc[rows.index], degree=1, C=1).predict([[0], [5]]).tolist() == [
+        0,
+        1,
+    ]

@@ -1,7 +1,5 @@
 """Parquet files as tables, in blocks of rows."""
 
-import base64
-import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,36 +9,24 @@ from typing import IO, Any
 import numpy as np
 
 from polylogit.errors import InvalidInput, without_effect
-from polylogit.table.cells import NESTED
-from polylogit.table.columns import Cells, Column, Dates, Numbers, Table
+from polylogit.table.columns import Cells, Column, Table
 from polylogit.table.frames import stored_index
 from polylogit_service.uploads import engine
 from polylogit_service.uploads.allowance import Allowance, check_width, no_rows
 from polylogit_service.uploads.hints import Hints
+from polylogit_service.uploads.parquet_types import (
+    NULL_TEXT,
+    NUMBER_SQL,
+    as_kind,
+    integer_meanings,
+    kind_of,
+    output_sql,
+)
 from polylogit_service.uploads.source import Source, failing_as, path_of
 
 BLOCK_CELLS = 2**21
 
 _READ_PARQUET = "read_parquet($path, hive_partitioning = false)"
-_NULL_TEXT = "\x01null"
-_TEXT = f"coalesce({{}}::VARCHAR, '{_NULL_TEXT}')"
-_NUMBER = "coalesce(({})::DOUBLE, 'nan')"
-# The SQL that makes a number of a column. A duration is named by its unit, and is read in seconds.
-_AS_NUMBER = {
-    "nested": "0",
-    "date": "epoch({}) / 86400",
-    "interval": "epoch({})",
-    "ms": "{} / 1e3",
-    "us": "{} / 1e6",
-    "ns": "{} / 1e9",
-}
-_KINDS = {
-    ("STRUCT", "MAP", "BLOB", "VARIANT", "GEOMETRY"): "nested",
-    ("FLOAT", "DOUBLE", "DECIMAL"): "float",
-    ("DATE", "TIMESTAMP"): "date",
-    ("INTERVAL",): "interval",
-    ("BOOLEAN",): "boolean",
-}
 _ROW_GROUPS = """
     SELECT any_value(row_group_num_rows), sum(total_uncompressed_size),
         min(start), max(start + total_compressed_size)
@@ -83,15 +69,15 @@ class ParquetParser:
                 yield Table(columns, header, positions, index=self.index, categorical=categorical)
 
     def _columns(self, file: IO[bytes], where: str) -> list[Column]:
-        outputs = [_output(f"c{index}", kind) for index, kind in enumerate(self.kinds)]
-        columns = list(map(_typed, self._select(file, outputs, where), self.kinds))
+        outputs = [output_sql(f"c{index}", kind) for index, kind in enumerate(self.kinds)]
+        columns = list(map(as_kind, self._select(file, outputs, where), self.kinds))
         long = [
             index
             for index, kind in enumerate(self.kinds)
             if kind in ("integer", "category") and (np.abs(columns[index].values) >= 2**53).any()
         ]
         if long:  # as floats they would run together
-            texts = self._select(file, [_output(f"c{index}", "text") for index in long], where)
+            texts = self._select(file, [output_sql(f"c{index}", "text") for index in long], where)
             for index, cells in zip(long, [text.as_cells() for text in texts], strict=True):
                 columns[index] = Cells(cells.codes, list(map(int, cells.values)))
         return columns
@@ -102,7 +88,7 @@ class ParquetParser:
         if not sums:
             return 0
         with source.on_disk((0, source.size)) as file, _damage_reported():
-            totals = self._select(file, list(map(_NUMBER.format, sums)), "true")
+            totals = self._select(file, list(map(NUMBER_SQL.format, sums)), "true")
         return int(np.nansum([total.values for total in totals]))
 
     def _select(self, file: IO[bytes], outputs: Sequence[str], where: str) -> list[Column]:
@@ -110,7 +96,7 @@ class ParquetParser:
         selected = ", ".join(f"{output} AS out{index}" for index, output in enumerate(outputs))
         names = ", ".join(f"c{index}" for index in range(len(self.kinds)))
         query = f"SELECT {selected} FROM {_READ_PARQUET} AS file({names}) WHERE {where}"
-        return engine.fetch(query, {"path": path_of(file)}, _NULL_TEXT)
+        return engine.fetch(query, {"path": path_of(file)}, NULL_TEXT)
 
 
 def read_parquet(source: Source, hints: Hints, allowance: Allowance) -> Table:
@@ -147,9 +133,9 @@ def read_footer(source: Source, hints: Hints) -> tuple[ParquetParser, list[RowGr
         metadata = dict(_query(file, "SELECT key, value FROM parquet_kv_metadata($path)"))
         with failing_as(engine.Rejected()):
             index = stored_index(names, json.loads(metadata.get(b"pandas", "{}")))
-            kinds = list(map(_kind, types))
+            kinds = list(map(kind_of, types))
             if "integer" in kinds and b"ARROW:schema" in metadata:
-                meanings = _integer_meanings(metadata[b"ARROW:schema"])
+                meanings = integer_meanings(metadata[b"ARROW:schema"])
                 kinds = [
                     meanings.get(name, kind) if kind == "integer" else kind
                     for name, kind in zip(names, kinds, strict=True)
@@ -173,39 +159,6 @@ def _top_level(schema: Sequence[tuple[str, int | None]]) -> list[str]:
             names.append(name)
         nested += n_children or 0
     return names
-
-
-def _kind(type_name: str) -> str:
-    if type_name.endswith("]"):
-        return "nested"
-    otherwise = "integer" if type_name.endswith(("INT", "INTEGER")) else "text"
-    return next((kind for starts, kind in _KINDS.items() if type_name.startswith(starts)), otherwise)
-
-
-def _integer_meanings(arrow_schema: bytes) -> dict[str, str]:
-    """Parquet stores durations and categories as bare integers. Only Arrow's own schema tells them apart."""
-    from arro3.core import DataType
-    from arro3.io import read_ipc_stream
-
-    schema = read_ipc_stream(io.BytesIO(base64.b64decode(arrow_schema))).schema
-    return {
-        name: str(kind.time_unit) if DataType.is_duration(kind) else "category"
-        for name, kind in zip(schema.names, schema.types, strict=True)
-        if DataType.is_duration(kind) or DataType.is_dictionary(kind)
-    }
-
-
-def _output(name: str, kind: str) -> str:
-    return _TEXT.format(name) if kind == "text" else _NUMBER.format(_AS_NUMBER.get(kind, "{}").format(name))
-
-
-def _typed(column: Column, kind: str) -> Column:
-    if kind == "nested":
-        return Cells(np.zeros(len(column), np.intp), [NESTED])
-    if kind == "boolean":
-        cells = column.as_cells()
-        return Cells(cells.codes, list(map(bool, cells.values)))
-    return Dates(column.values) if kind == "date" and isinstance(column, Numbers) else column
 
 
 @contextmanager
