@@ -79,8 +79,8 @@ class Case:
         return send
 
     def command(self, *words, remote):
-        place = ["--url", self.server.url] if remote else ["--store", self.server.store]
-        return partial(subprocess.run, [PROGRAM, *words, *place], check=True, capture_output=True)
+        line = [PROGRAM, *words, *(["--url", self.server.url] if remote else [])]
+        return partial(subprocess.run, line, env=self.server.env, check=True, capture_output=True)
 
 
 def on_rows(case):
@@ -88,7 +88,7 @@ def on_rows(case):
     name, X, y, model = case.name, case.X, case.y, case.model
     can_train = len(X) > 1
     for route in (*ROW_ROUTES, *(TRAINING_ROUTES if can_train else ())):
-        for form in FORMS:
+        for form in ["CSV"] if route == "/preview" else FORMS:  # it reads rows as /train does
             yield f"`{route}`, {form}", lambda route=route, form=form: case.over_http(case.call(route, form))
     for form, binary in [("JSON", False), ("binary", True)]:
         yield f"`/v2`, {form}", lambda binary=binary: case.over_http(tensor_call(X, name, binary))
@@ -113,6 +113,9 @@ def on_models(case):
         yield f"`GET {route.format('…')}`", partial(case.over_http, call, "GET")
     document = Call("/models", case.server.client.get(f"/models/{case.name}/export?format=json").content)
     yield "`POST /models`", partial(case.over_http, document)
+    (file := case.server.folder / f"{case.name}.json").write_bytes(document.body)
+    for remote in (False, True):
+        yield f"`polylogit upload{' --url' * remote}`", partial(case.command, "upload", file, remote=remote)
     for method in ("coefficients", "effects", "export"):
         yield f"`Client.{method}`", partial(partial, getattr(case.client, method), case.name)
         yield f"`model.{method}`", partial(partial, getattr(case.model, method))
@@ -125,9 +128,9 @@ def on_models(case):
 
 
 def least_seconds(run, budget=0.2):
-    """The least of as many runs as fit in the budget, and of two unless the first takes over a second."""
+    """The least of as many runs as fit in the budget, and of two unless the first takes over 3 seconds."""
     times = []
-    while sum(times) < (budget if len(times) != 1 else 1):
+    while sum(times) < (budget if len(times) != 1 else 3):
         started = time.perf_counter()
         run()
         times.append(time.perf_counter() - started)

@@ -12,7 +12,7 @@ const ui = SwaggerUIBundle({
 
 /** Puts the ID of a new model or job into the example that needs one. */
 function carryOver(response) {
-  if (response.status === 201) {
+  if (response.status === 201 && new URL(response.url).pathname.endsWith("/train")) {
     const { content } = spec.paths["/aliases/{name}"].put.requestBody;
     content["application/json"].example = { model_id: response.obj.model_id };
   } else if (response.status === 202) {
