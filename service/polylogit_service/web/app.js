@@ -20,9 +20,10 @@ document.ondragover = document.ondragleave = (event) => {
   if (isDragging !== state.isDragging) set(state, { isDragging });
 };
 document.ondrop = (event) => {
+  const [file] = event.dataTransfer.files;
+  if (file && !event.defaultPrevented) chooseFile(file); // unless a card has taken it
   event.preventDefault();
   set(state, { isDragging: false });
-  if (event.dataTransfer.files.length) chooseFile(event.dataTransfer.files[0]);
 };
 addEventListener("online", askAgain);
 addEventListener("hashchange", openFromAddress);

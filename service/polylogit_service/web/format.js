@@ -1,6 +1,12 @@
 // Figures as people read them. A figure that is undefined shows as a dash.
 
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const SIGNED = new Intl.NumberFormat("en", {
+  signDisplay: "exceptZero",
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+});
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 12 });
 
 const orDash =
   (format) =>
@@ -21,7 +27,13 @@ export const number = orDash((value, digits = 3) => {
   return isPlain ? String(rounded) : rounded.toExponential();
 });
 
-export const signed = (value) => `${value > 0 ? "+" : ""}${decimal(value, 2)}`;
+export const signed = orDash((value) => SIGNED.format(value));
+
+/** On an axis, large numbers are as short as 20K. */
+export const tickText = (value) =>
+  Math.abs(value) >= 1e4 && Math.abs(value) < 1e15
+    ? COMPACT.format(value).replace(/^-/, "−")
+    : number(value, 12);
 
 export const cell = (value) => (typeof value === "number" ? number(value, 7) : String(value ?? "missing"));
 

@@ -1,7 +1,7 @@
 // What the charts share: a box that redraws at its size, axes and lines.
 
 import { h, patch } from "../dom.js";
-import { number } from "../format.js";
+import { tickText } from "../format.js";
 
 const LETTER_PIXELS = 6.5;
 const drawings = new WeakMap();
@@ -35,7 +35,7 @@ function redraw(node) {
  * Gives `at(x, y)` in pixels, the `box` inside the axes, and `around(...marks)`, the whole SVG.
  */
 export function frame({ width, height }, x, y) {
-  const [xText, yText] = [x, y].map((axis) => axis.text ?? ((tick) => number(tick, 12)));
+  const [xText, yText] = [x, y].map((axis) => axis.text ?? tickText);
   const yTicks = y.ticks ?? roundTicks(y, height / 60);
   const longest = Math.max(...yTicks.map((tick) => yText(tick).length));
   const left = y.margin ?? (y.title ? 28 : 10) + LETTER_PIXELS * longest;

@@ -8,7 +8,6 @@ const TAIL = 0.005; // of the rows, left off at each end so that one outlier doe
 const MOST_LEVELS = 7;
 const FEW_POINTS = 8;
 const DAY = 864e5;
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 6 });
 
 export const isCurve = ({ type }) => ["number", "date", "cycle"].includes(type);
 
@@ -96,14 +95,16 @@ function horizontalAxis({ type, slots, log_from: unit }, marks, width) {
   const range = { low: first - pad, high: last + pad };
   if (slots) return { ...range, ticks: [...slots.keys()], text: (slot) => String(slots[slot]) };
   if (type === "date") return { ...range, ...calendarTicks(range, width / 80) };
-  const text = (tick) => (Math.abs(tick) >= 1e4 ? COMPACT.format(tick) : number(tick, 6));
-  if (isFew) return { ...range, text, ticks: marks.map((mark) => mark.x) };
-  if (!unit) return { ...range, text };
-  const powers = Array.from({ length: 16 }, (_, step) => 10 ** (Math.round(Math.log10(unit)) + step));
+  if (isFew) return { ...range, ticks: marks.map((mark) => mark.x) };
+  if (!unit) return range;
+  const decades = Array.from({ length: 16 }, (_, step) => 10 ** (Math.floor(Math.log10(unit)) + step));
+  const powers = decades
+    .flatMap((power) => (last < 100 * unit ? [power, 3 * power] : [power]))
+    .filter((power) => power >= unit / 2);
   const ticks = [...powers.map((power) => -power).reverse(), 0, ...powers].filter(
     (x) => x >= first && x <= last,
   );
-  return { ...range, text, ticks: ticks.length > 1 ? ticks : undefined, warp: (x) => Math.asinh(x / unit) };
+  return { ...range, ticks: ticks.length > 1 ? ticks : undefined, warp: (x) => Math.asinh(x / unit) };
 }
 
 function calendarTicks({ low, high }, wanted) {

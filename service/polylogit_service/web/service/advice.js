@@ -1,6 +1,6 @@
 // The service words its remedies for programs, in options and headers. The page words them in its controls.
 
-const IN_COLUMNS = "under Columns";
+export const IN_COLUMNS = "under Columns";
 
 const REWORDINGS = [
   [/^This route needs a valid key.*/, "The service asks for an API key."],
@@ -30,3 +30,7 @@ export const reworded = (message) =>
 
 /** Whether a reworded message sends the user to the card of columns. */
 export const concernsColumns = (text) => text.includes(IN_COLUMNS) || text.includes("missing-value markers");
+
+/** The missing-value markers that a reworded message advises, as the page's field takes them. */
+export const advisedMarkers = (text) =>
+  text.match(/markers to ('.*') to make those cells missing/)?.[1].replace(/(^|(?<=, ))'|'(?=, |$)/g, "");

@@ -3,6 +3,7 @@
 import { whenDrawn } from "../dom.js";
 
 export const state = {
+  choosing: null, // the file chosen last, since a smaller one may be copied sooner
   table: null, // the chosen file and how its columns are to be used: table.js
   showsColumns: false,
   isDragging: false,

@@ -15,8 +15,10 @@ const MOST_CLASSES = 30;
 /** `original` is the file on disk. Choosing it again, once it is edited, keeps the settings. */
 export const chooseFile = (original, target = null) =>
   attempt("data", async () => {
+    set(state, { choosing: original });
     const source = await sourceOf(original);
     const sha256 = await sha256Of(source.file);
+    if (state.choosing !== original) return;
     const fresh = { target, uses: new Map(), monotone: new Map(), markers: DEFAULT_MARKERS };
     const kept = state.table?.original.name === original.name ? state.table : fresh;
     set(state, {

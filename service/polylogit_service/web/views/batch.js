@@ -14,7 +14,6 @@ export function batchCard({ model, isRefitted }, replies) {
   if (isRefitted) return card(props, note("Store or undo the preview to score a file."));
   const ondrop = (event) => {
     event.preventDefault();
-    event.stopPropagation(); // anywhere else, a dropped file is one to train on
     if (event.dataTransfer.files.length) chooseBatch(model, event.dataTransfer.files[0]);
   };
   return card(

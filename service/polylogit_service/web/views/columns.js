@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { count, counted } from "../format.js";
-import { reworded } from "../service/advice.js";
+import { advisedMarkers, IN_COLUMNS, reworded } from "../service/advice.js";
 import { state } from "../state/state.js";
 import { editColumn, editTable, showColumns } from "../state/table.js";
 import { asChoices, button, card, field, notices, problem, select } from "./parts.js";
@@ -99,7 +99,7 @@ function columnRow({ name, distinct, missing, use, type, reason, problem }, nRow
     },
   );
   const remark = problem
-    ? reworded(problem.message)
+    ? remedies(reworded(problem.message))
     : use === "dropped" && !chosen && reworded(reason).replace(/^./, (first) => first.toUpperCase());
   return h(
     "div",
@@ -110,4 +110,12 @@ function columnRow({ name, distinct, missing, use, type, reason, problem }, nRow
     isPair && cell(type === "number" && effectControl),
     remark && h("p", { role: "cell" }, remark),
   );
+}
+
+function remedies(text) {
+  const markers = advisedMarkers(text);
+  return [
+    text.replaceAll(` ${IN_COLUMNS}`, ""),
+    markers && button("Make them missing", () => editTable({ markers }), { class: "link" }),
+  ];
 }

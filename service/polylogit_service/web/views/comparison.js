@@ -23,7 +23,7 @@ export function comparisonCard({ id, model, report, isRefitted }, models, batch)
     [...aliases, target ?? "y", moment(created_at)].join(" · ");
   const choices = models.filter(isRival).map((other) => [other.model_id, name(other)]);
   if (choices.length === 0) return card(props, note("No other listed model has these classes."));
-  const { rival } = model;
+  const rival = choices.some(([other]) => other === model.rival) ? model.rival : ""; // it may be deleted
   const other = rival && ask("rival", rival, (settings) => get(`models/${rival}`, settings));
   const row = ([title, figure]) => [title, figure(report), figure(other.value)];
   return card(

@@ -59,10 +59,11 @@ export function warningsCard({ report: { warnings, dropped, options } }) {
   const leftOut = [...byReason].map(
     ([reason, columns]) => `Left out ${columns.map(({ name }) => quoted(name)).join(", ")} (${reason}).`,
   );
-  const items = [...warnings.map(({ message }) => advice(message)), ...leftOut].map((each) =>
+  const cautions = warnings.filter(({ code }) => code !== "constant_column"); // it is among those left out
+  const items = [...cautions.map(({ message }) => advice(message)), ...leftOut].map((each) =>
     h("li", {}, each),
   );
-  const props = { id: "warnings", title: "Worth knowing", class: warnings.length ? "card caution" : "card" };
+  const props = { id: "warnings", title: "Worth knowing", class: cautions.length ? "card caution" : "card" };
   return items.length > 0 && card(props, h("ul", {}, items));
 }
 

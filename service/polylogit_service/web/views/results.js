@@ -61,12 +61,12 @@ function reportCards(shown) {
       withAside(effects, coefficients),
     ];
   }
-  const [near, far] = roc ? [roc, search] : [search, null];
+  const rest = [small, roc, calibration, search].filter(Boolean);
   return [
     withAside(effects, scores, warnings, pairs),
-    withAside(boundary, small, near),
+    withAside(boundary, rest.slice(0, 2)),
     large,
-    abreast(calibration, far, coefficients),
+    abreast(rest.slice(2), coefficients),
   ];
 }
 
