@@ -27,6 +27,7 @@ from polylogit.option_rules import (
 )
 from polylogit.table.cells import DEFAULT_NA_VALUES, Cell, as_text
 
+BasisName: TypeAlias = Literal["auto", "polynomial", "piecewise"]
 Scaling: TypeAlias = Literal["standard", "bounded", "terms", "none"]
 Penalty: TypeAlias = Literal["l2", "none"]
 Missing: TypeAlias = Literal["impute", "drop"]
@@ -35,6 +36,10 @@ Solver: TypeAlias = Literal["auto", "newton", "lbfgs", "gradient_descent"]
 
 DEFAULT_LEARNING_RATE = 0.1
 PENALTY_OPTIONS = ("C", "degree_penalty", "interaction_penalty", "column_penalties", "shrink_rare_levels")
+_POLYNOMIAL_OPTIONS = (
+    *PENALTY_OPTIONS,
+    *("penalty", "scaling", "category_products", "solver", "learning_rate", "tol", "fit_intercept", "terms"),
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,12 @@ class Options:
 
     degree: int | Literal["auto"] = option(
         "auto", "The highest total degree of a term.", or_word("auto", whole(1))
+    )
+    basis: BasisName | None = option(
+        None,
+        "One polynomial, or a curve for each column plus products of up to degree pieces.",
+        one_of(BasisName),
+        means="auto while degree is auto, else polynomial",
     )
     C: float | Literal["auto"] = option(
         "auto", "The inverse strength of the penalty.", or_word("auto", number(1e-12, 1e15))
@@ -144,9 +155,16 @@ class Options:
             return self.penalty == "none" and (self.degree != "auto" or self.terms is not None)
         return self.missing == "drop"
 
+    @property
+    def weighs_bases(self) -> bool:
+        """An option that only a polynomial has settles the matter."""
+        is_open = self.degree == "auto" if self.basis is None else self.basis == "auto"
+        return is_open and not self._for_polynomials()
+
     def record(self) -> dict[str, Any]:
         """The options that are in force, as JSON would hold them."""
-        values = {name: getattr(self, name) for name in _FIELDS}
+        idle = _POLYNOMIAL_OPTIONS if self.basis == "piecewise" else ()
+        values = {name: getattr(self, name) for name in _FIELDS if name not in idle}
         if self.penalty == "none":
             del values["C"]
         for name, value in values.items():
@@ -166,7 +184,12 @@ class Options:
                     )
                 raise InvalidInput("invalid_option", f"{name} must be {rule.expected}, not {quote(value)}.")
 
+    def _for_polynomials(self) -> list[str]:
+        return [name for name in _POLYNOMIAL_OPTIONS if getattr(self, name) != _FIELDS[name].default]
+
     def _check_effects(self) -> None:
+        for name in self._for_polynomials() if self.basis == "piecewise" else ():
+            raise without_effect(name, "when basis is piecewise")
         if self.solver != "gradient_descent" and self.learning_rate is not None:
             raise without_effect("learning_rate", "unless solver is gradient_descent")
         if self.penalty == "none":

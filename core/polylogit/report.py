@@ -1,7 +1,7 @@
 """What training found out about a model, as plain values."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from polylogit.table.cells import Cell
 
@@ -71,7 +71,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A model that the search tried, with its out-of-sample log loss. C is None with no penalty."""
+    """A model that the search tried, with its out-of-sample log loss. C is None where there is none."""
 
     degree: int
     C: float | None
@@ -83,6 +83,7 @@ class Candidate:
     log_loss: float
     std_error: float | None
     chosen: bool
+    basis: Literal["polynomial", "piecewise"] = "polynomial"
 
 
 @dataclass(frozen=True)

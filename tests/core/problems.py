@@ -59,3 +59,16 @@ def mixed(seed, n_classes=2):
         }
     )
     return frame, np.digitize(score, np.quantile(score, np.arange(1, n_classes) / n_classes))
+
+
+def stepped(seed, n_rows=800, n_classes=2):
+    """Thresholds, a skewed column and products of them, which no low-degree polynomial can follow."""
+    rng = np.random.default_rng(seed)
+    age, income = rng.integers(18, 80, n_rows), rng.lognormal(10, 1, n_rows).round(2)
+    plan = rng.choice(["monthly", "yearly", "trial", "family"], n_rows, p=[0.45, 0.3, 0.15, 0.1])
+    member, is_absent = rng.choice(["true", "false"], n_rows), rng.random(n_rows) < 0.15
+    score = 4 * (age < 40) * (plan == "monthly") + 2 * ((age > 60) & (age < 70)) + rng.logistic(size=n_rows)
+    score += np.where(is_absent, 2 * (age > 50), 3 * (income < 15_000) * (plan != "yearly"))
+    income = np.where(is_absent, np.nan, income)
+    frame = pd.DataFrame({"age": age, "income": income, "plan": plan, "member": member})
+    return frame, np.digitize(score, np.linspace(0, 4, n_classes + 1)[1:-1])

@@ -31,6 +31,7 @@ _OTHER = "(other)"
 _MAX_LEVELS = 250
 _RARE_ROWS = 10
 _RARE_SHARE = 0.01
+_PIECEWISE_MAX_LEVELS, _PIECEWISE_RARE_ROWS = 8_000, 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,7 +154,7 @@ class CategoryRole(Role):
         if len(names) == 1:
             return Dropped(self.name, "empty" if MISSING_KEY in names else "constant")
 
-        pooled = set() if options.penalty == "none" else _rare_levels(rows)
+        pooled = set() if options.penalty == "none" else _rare_levels(rows, options)
         own = _in_order([key for key in names if key not in pooled])
         if not own:
             return Dropped(self.name, "every level is too rare to learn from")
@@ -176,10 +177,12 @@ class CategoryRole(Role):
         )
 
 
-def _rare_levels(rows: Counter[str]) -> set[str]:
-    least = min(_RARE_ROWS, _RARE_SHARE * rows.total())
+def _rare_levels(rows: Counter[str], options: Options) -> set[str]:
+    least, most = min(_RARE_ROWS, _RARE_SHARE * rows.total()), _MAX_LEVELS
+    if options.basis == "piecewise":  # it shrinks each category as far as its levels deserve
+        least, most = min(least, _PIECEWISE_RARE_ROWS), _PIECEWISE_MAX_LEVELS
     ranked = sorted(rows, key=lambda key: (-rows[key], key))
-    rare = {key for rank, key in enumerate(ranked) if rows[key] < least or rank >= _MAX_LEVELS}
+    rare = {key for rank, key in enumerate(ranked) if rows[key] < least or rank >= most}
     return rare if len(rare) > 1 else set()
 
 

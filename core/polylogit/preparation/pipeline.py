@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -65,6 +65,17 @@ class Prepared:
     is_imputed: bool
     has_whole_weights: bool
     warnings: tuple[Notice, ...]
+    columns: "_Columns"
+
+    def under(self, options: Options) -> "Prepared":
+        """The same rows with the features of other options, which may pool other levels."""
+        features, dropped = self.columns.features(options)
+        if tuple(features.values()) == self.features:
+            return self
+        train, test, sample = self.columns.read(features, options.seed)
+        return replace(
+            self, features=tuple(features.values()), dropped=dropped, train=train, test=test, sample=sample
+        )
 
 
 def prepare(
@@ -111,29 +122,19 @@ def prepare(
             f"test_size leaves no row of {quote(classes[class_rows.argmin()])} to train on; lower it.",
         )
     drawn = draw(train.survey, SAMPLE_ROWS, options.seed)
-    features: dict[int, Feature] = {}
-    for index, (role, summary, column) in enumerate(zip(roles, summaries, drawn.table.columns, strict=True)):
-        outcome = role.feature(summary, column, class_rows, options)
-        if isinstance(outcome, Dropped):
-            dropped.append(outcome)
-        else:
-            features[index] = outcome
-    if not features:
-        raise _nothing_to_learn_from(dropped)
-
-    rows = train.read(features)
-    sampled = rows.survey if drawn is train.survey else _batch(drawn, features)
-    sampled_table = replace(drawn.table, columns=[drawn.table.columns[index] for index in features])
+    columns = _Columns(roles, summaries, tuple(dropped), train, test, drawn, class_rows, holdout)
+    features, unused = columns.features(options)
+    rows, test_rows, sample = columns.read(features, options.seed)
     return Prepared(
         classes=classes,
         rule=rule,
         features=tuple(features.values()),
-        dropped=tuple(dropped),
+        dropped=unused,
         layout=layout,
         train=rows,
-        test=test.read(features) if test else None,
+        test=test_rows,
         test_method=test_method,
-        sample=Sample(sampled, sampled_table, class_rows, options.seed, holdout).unfolded(SAMPLE_ROWS),
+        sample=sample,
         class_totals=class_totals,
         class_weights=class_weights(options.class_weight, classes, class_totals),
         n_rows=int(class_rows.sum()),
@@ -143,6 +144,7 @@ def prepare(
         and any(each.missing_share for each in features.values()),
         has_whole_weights=not n_fractions,
         warnings=(*labelled.warnings, *found.warnings.values(), *warnings),
+        columns=columns,
     )
 
 
@@ -160,6 +162,39 @@ class _Surveyed:
     def read(self, features: Mapping[int, Feature]) -> Subset:
         blocks = self.blocks.map(partial(_batch, features=features))
         return Subset(blocks, blocks.block if isinstance(blocks, InMemory) else _batch(self.survey, features))
+
+
+@dataclass(frozen=True, eq=False)
+class _Columns:
+    """The typed columns and their summaries, which are all that it takes to make features and read rows."""
+
+    roles: Sequence[Role]
+    summaries: Sequence[Any]
+    dropped: tuple[Dropped, ...]
+    train: _Surveyed
+    test: _Surveyed | None
+    drawn: Examples
+    class_rows: Floats
+    holdout: Holdout
+
+    def features(self, options: Options) -> tuple[dict[int, Feature], tuple[Dropped, ...]]:
+        parts = zip(self.roles, self.summaries, self.drawn.table.columns, strict=True)
+        outcomes = [
+            role.feature(summary, column, self.class_rows, options) for role, summary, column in parts
+        ]
+        features = {index: each for index, each in enumerate(outcomes) if isinstance(each, Feature)}
+        dropped = (*self.dropped, *(each for each in outcomes if isinstance(each, Dropped)))
+        if not features:
+            raise _nothing_to_learn_from(dropped)
+        return features, dropped
+
+    def read(self, features: Mapping[int, Feature], seed: int) -> tuple[Subset, Subset | None, Sample]:
+        """The training rows, the test rows and the sample."""
+        train, drawn = self.train.read(features), self.drawn
+        batch = train.survey if drawn is self.train.survey else _batch(drawn, features)
+        table = replace(drawn.table, columns=[drawn.table.columns[index] for index in features])
+        sample = Sample(batch, table, self.class_rows, seed, self.holdout).unfolded(SAMPLE_ROWS)
+        return train, self.test.read(features) if self.test else None, sample
 
 
 def _layout(table: Table, target: str | None, options: Options) -> tuple[Layout, list[int]]:

@@ -11,6 +11,8 @@ from polylogit.preparation.holdout import Fold, Holdout, identity_keys
 from polylogit.table.columns import Table
 from polylogit.table.values import Batch
 
+_UNEXPLAINED_IMPURITY = 0.5  # the share of the labels' Gini impurity that columns typically leave
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -68,6 +70,17 @@ class Sample:
         )
         design_effect = max(between / (len(self) * (1 - shares @ shares)), 1.0)
         return float(max(len(self) / design_effect, self.n_groups))
+
+    @cached_property
+    def independent_rows(self) -> float:
+        """As `effective_size`, but as far as identical rows' labels differ, they are no copies and count."""
+        labels, n_repeats = self.drawn.labels, len(self) - self.n_groups
+        if self.holdout.group or not n_repeats:
+            return self.effective_size
+        cells, sizes = np.unique(self.groups + self.n_groups * labels, return_counts=True)
+        within = (len(self) - (sizes**2 / np.bincount(self.groups)[cells % self.n_groups]).sum()) / n_repeats
+        by_chance = _UNEXPLAINED_IMPURITY * (1 - (np.bincount(labels) ** 2).sum() / len(self) ** 2)
+        return float(self.n_groups + n_repeats * min(within / by_chance, 1))
 
     def folds(self, count: int) -> list[Fold]:
         return self.holdout.folds(self.drawn.keys, self.groups, self.drawn.labels, count, self.seed)

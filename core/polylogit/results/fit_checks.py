@@ -49,7 +49,9 @@ def diagnose(
             return False, notices + separation + collinear
     elif options.scaling != "none":
         notices += check_outliers(prepared)
-    return converged, notices + collinear + ([] if converged else [_not_converged(solution, options)])
+    return converged, notices + collinear + (
+        [] if converged else [not_converged(solution.iterations, options)]
+    )
 
 
 def _check_terms(problem: Problem) -> list[Notice]:
@@ -114,12 +116,12 @@ def _columns_of(problem: Problem, terms: Iterable[int]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _not_converged(solution: Solution, options: Options) -> Notice:
+def not_converged(iterations: int, options: Options) -> Notice:
     if options.solver == "gradient_descent":
         remedy = "raise max_iter, change learning_rate or scaling, or choose another solver"
-    elif solution.iterations < options.max_iter:
+    elif iterations < options.max_iter:
         remedy = "rounding allows no closer approach, so raise tol or strengthen the penalty"
     else:
-        remedy = "raise max_iter or strengthen the penalty"
-    message = f"The solver stopped short of the optimum after {solution.iterations:,} iterations; {remedy}."
+        remedy = "raise max_iter" + " or strengthen the penalty" * (options.basis != "piecewise")
+    message = f"The solver stopped short of the optimum after {iterations:,} iterations; {remedy}."
     return Notice("not_converged", message)

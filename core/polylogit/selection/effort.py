@@ -15,6 +15,11 @@ def budget(n_rows: int, n_scores: int) -> float:
     return min(1.2e10 + 6e6 * n_rows * n_scores, 4e11)
 
 
+def rival_budget(n_rows: int, n_scores: int) -> float:
+    """Beside the piecewise basis, which leaves the polynomial only the smooth problems with few columns."""
+    return 6e9 + 2e5 * n_rows * n_scores
+
+
 def trial_work(n_rows: int, n_terms: int, n_scores: int) -> float:
     return _FLAT_CHARGE + min(_leave_one_out(n_rows, n_terms, n_scores), _folds(n_rows, n_terms, n_scores))
 

@@ -28,10 +28,15 @@ def select(space: Space, progress: Callable[[float], None]) -> tuple[Choice, tup
     start = space.start
     if not (space.is_open("degree", start.form) or space.is_open("C", start.form)):
         return start, ()
-    trials = Trials(space, progress)
+    best, candidates = search(Trials(space, progress))
+    return best.choice, candidates
+
+
+def search(trials: Trials) -> tuple[Trial, tuple[Candidate, ...]]:
+    space, start = trials.space, trials.space.start
     first = _switch(trials, _polish_if_untuned(trials, trials.first()))
     best = _confirm(trials, _climb(trials, first) if space.is_open("degree", start.form) else [first])
-    return best.choice, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
+    return best, tuple(_candidate(trial, trial is best) for trial in trials.done.values())
 
 
 def _climb(trials: Trials, latest: Trial) -> list[Trial]:
@@ -72,7 +77,12 @@ def _confirm(trials: Trials, leaders: list[Trial]) -> Trial:
 
 def _earns_its_degree(trials: Trials, higher: Trial, lower: Trial) -> bool:
     gain, error = trials.gain(higher, over=lower)
-    return gain > max(_DEGREE_ERRORS * error, _LEAST_SHARE * lower.loss, _DEGREE_NATS / trials.n_scored)
+    return clearly_beats(gain, error, lower.loss, trials.n_scored)
+
+
+def clearly_beats(gain: float, error: float, loss: float, n_rows: float) -> bool:
+    """Whether a gain on the mean `loss` of a simpler model, with its standard error, pays for more terms."""
+    return gain > max(_DEGREE_ERRORS * error, _LEAST_SHARE * loss, _DEGREE_NATS / n_rows)
 
 
 def _risk(trial: Trial) -> float:

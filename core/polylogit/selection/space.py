@@ -137,7 +137,7 @@ class Space:
         if group := self.prepared.sample.holdout.group:
             chosen["group"] = group.name
         weight_column = options.sample_weight if isinstance(options.sample_weight, str) else None
-        return replace(options, solver=solver, sample_weight=weight_column, **chosen)
+        return replace(options, basis="polynomial", solver=solver, sample_weight=weight_column, **chosen)
 
     @cached_property
     def _names(self) -> list[str]:

@@ -32,6 +32,7 @@ _LEAST_ROWS = 2_000
 _CHEAP_REFITS, _COSTLY_REFITS = 8, 3
 _FOLDS_WORK = 3.0  # of a trial that is scored by refits, in trials that are not
 _FOLD_PRECISION = 1e-4  # nats; a fit that stops early would keep some of what it knew of the fold
+_WITHIN_REACH = 0.015  # of a rival's loss
 _RESERVE = 0.25  # of the budget, on top of it
 
 
@@ -45,15 +46,24 @@ class Trial:
     optimism: float  # how much lower the loss is in sample
 
 
+@dataclass(frozen=True)
+class Rival:
+    """A model of another basis that is to be beaten on the whole sample, within a budget of work."""
+
+    loss: float
+    budget: float
+
+
 class Trials:
-    def __init__(self, space: Space, progress: Callable[[float], None]) -> None:
+    def __init__(self, space: Space, progress: Callable[[float], None], rival: Rival | None = None) -> None:
         self.space = space
         self.done: dict[Choice, Trial] = {}
         self._progress = progress
         self._family = family_for(len(space.prepared.classes))
-        self._budget = effort.budget(space.prepared.n_rows, self._family.n_scores)
+        self._rival = rival
+        self._budget = rival.budget if rival else effort.budget(space.prepared.n_rows, self._family.n_scores)
         self._spent = 0.0
-        self.sample = self._affordable_sample()
+        self.sample = space.prepared.sample if rival else self._affordable_sample()
         # However wide the table, there is room to tune C.
         self._budget = max(self._budget, _LEAST_TRIALS * self._work(space.start.form, len(self.sample)))
         self._weights = self.sample.batch.reweighted(space.prepared.class_weights).weights
@@ -73,6 +83,9 @@ class Trials:
         choice = self.space.plainest(choice)
         if choice in self.done and not tuned:
             return self.done[choice]
+        most_terms = max(trial.n_terms for trial in self.done.values())
+        if self._trails_rival() and self._n_terms(choice.form) <= most_terms:
+            return None  # no tuning would close the gap, but more terms may
         # New forms must leave enough to adjust the one that wins.
         left = self._budget * (1 if tuned else 1 + _RESERVE) - self._spent
         affordable = min(self._budget / _LEAST_TRIALS, left)
@@ -95,6 +108,10 @@ class Trials:
     @cached_property
     def _folds(self) -> list[Fold]:
         return self.sample.folds(N_FOLDS)
+
+    def _trails_rival(self) -> bool:
+        least = min(trial.loss for trial in self.done.values())
+        return self._rival is not None and least > (1 + _WITHIN_REACH) * self._rival.loss
 
     def _n_terms(self, form: Form) -> int:
         return self.space.basis(form).n_terms

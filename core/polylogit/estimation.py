@@ -1,0 +1,128 @@
+"""Fitting what the search chose, in either basis, and the ways to validate it and to find its effects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polylogit.basis.monotone import directions, monotone_notices, term_signs
+from polylogit.dependence import Dependence
+from polylogit.errors import Notice
+from polylogit.glm.problem import Problem
+from polylogit.glm.signs import solve_with_signs
+from polylogit.glm.solving import choose_solver, solve
+from polylogit.glm.threads import one_thread
+from polylogit.model import Model
+from polylogit.options import Options
+from polylogit.piecewise.fitting import fit_plan
+from polylogit.preparation.pipeline import Prepared
+from polylogit.preparation.sample import Sample
+from polylogit.report import Candidate, Report
+from polylogit.results.assessment import assess
+from polylogit.results.data_checks import check_columns, check_counts
+from polylogit.results.effects.covariance import Covariance, SampledRows
+from polylogit.results.effects.partial_dependence import Variances, partial_dependence
+from polylogit.results.fit_checks import diagnose, not_converged
+from polylogit.results.standard_errors import with_standard_errors
+from polylogit.selection.bases import PolynomialChoice
+from polylogit.selection.held_out import validate
+from polylogit.selection.piecewise_search import PiecewiseChoice
+
+_NEWTON_GAVE_WAY = Notice("solver_changed", "Newton's Hessian would not fit in memory, so L-BFGS was used.")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A model, and the costly things that can be found out about it if they are wanted."""
+
+    model: Model
+    assess: Callable[[tuple[Candidate, ...]], tuple[Report, list[Notice]]]
+    dependence: Callable[[], Dependence]
+
+
+def fit_polynomial(chosen: PolynomialChoice) -> Estimate:
+    space, basis, penalty = chosen.space, chosen.basis, chosen.space.penalty(chosen.choice)
+    prepared, asked = space.prepared, space.options
+    problem = Problem.of(prepared, basis, conditioned=asked.solver != "gradient_descent").penalised(penalty)
+    options = space.resolved(chosen.choice, choose_solver(problem, asked.solver))
+    signs = term_signs(basis, directions(prepared.features, options, prepared.rule))
+    problem, solution, held = solve_with_signs(
+        problem, signs, partial(solve, sample=prepared.sample, options=options)
+    )
+    converged, notices = diagnose(prepared, problem, solution, options)
+    notices += monotone_notices(basis, options, held)
+    notices += [_NEWTON_GAVE_WAY] * (asked.solver == "newton" != options.solver)
+    offset, scale = problem.moments.as_fitted(basis)
+    model = _model(
+        prepared,
+        options,
+        notices,
+        basis=basis,
+        theta=prepared.rule.orient(problem.as_fitted(solution.theta)),
+        term_offset=offset,
+        term_scale=scale,
+        term_mean=problem.moments.mean,
+        converged=converged,
+        iterations=solution.iterations,
+    )
+
+    def assessed(candidates: tuple[Candidate, ...]) -> tuple[Report, list[Notice]]:
+        report, notices = assess(model, prepared, validate(space, problem, solution, options), candidates)
+        return with_standard_errors(report, model, prepared, problem, solution.theta), notices
+
+    covariance = partial(Covariance.of, model, SampledRows.of(prepared), penalty)
+    return Estimate(
+        model, assessed, partial(_dependence, model, prepared.sample, lambda: covariance().variances)
+    )
+
+
+def fit_piecewise(chosen: PiecewiseChoice, asked: Options) -> Estimate:
+    prepared = chosen.prepared
+    weight_column = asked.sample_weight if isinstance(asked.sample_weight, str) else None
+    options = replace(asked, basis="piecewise", degree=chosen.plan.degree, sample_weight=weight_column)
+    fit = fit_plan(chosen.plan, prepared, options.max_iter)
+    notices = check_counts(prepared, fit.basis.n_terms) + check_columns(prepared, centred=True)
+    model = _model(
+        prepared,
+        options,
+        notices if fit.converged else [*notices, not_converged(fit.iterations, options)],
+        basis=fit.basis,
+        theta=prepared.rule.orient(fit.weights),
+        term_offset=np.zeros(fit.basis.n_terms),
+        term_scale=np.ones(fit.basis.n_terms),
+        term_mean=fit.term_mean,
+        converged=fit.converged,
+        iterations=fit.iterations,
+    )
+
+    def assessed(candidates: tuple[Candidate, ...]) -> tuple[Report, list[Notice]]:
+        sized = tuple(replace(each, n_terms=model.n_terms) if each.chosen else each for each in candidates)
+        report, notices = assess(model, prepared, chosen.held_out, sized)
+        return replace(report, why_no_std_errors="the terms were chosen from the data and penalised"), notices
+
+    return Estimate(model, assessed, partial(_dependence, model, prepared.sample, lambda: fit.variances))
+
+
+def _dependence(model: Model, sample: Sample, variances: Callable[[], Variances]) -> Dependence:
+    with one_thread():
+        return partial_dependence(model, sample, variances())
+
+
+def _model(prepared: Prepared, options: Options, notices: list[Notice], **fitted: Any) -> Model:
+    return Model(
+        classes=prepared.classes,
+        rule=prepared.rule,
+        dropped=prepared.dropped,
+        layout=prepared.layout,
+        penalised=options.penalty != "none",
+        reweighted=prepared.class_weights is not None,
+        options=options.record(),
+        tags=options.tags and dict(options.tags),
+        n_rows=prepared.n_rows,
+        n_unlabelled=prepared.n_unlabelled,
+        n_incomplete=prepared.n_incomplete,
+        warnings=(*prepared.warnings, *notices),
+        **fitted,
+    )

@@ -1,0 +1,25 @@
+"""A piece of a curve: 0 up to one value of a number, 1 from another on, and a straight line between."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from polylogit.transforms.transform import Labelled, Transform
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ramp(Transform):
+    """0 at `start` and 1 at `end`, so it falls if `end` is the lower. It is never shifted or scaled."""
+
+    start: float
+    end: float
+    kind: Literal["ramp"] = "ramp"
+
+    def name(self, column: Labelled) -> str:
+        return f"ramp({column.name}, {column.spell(self.start)}, {column.spell(self.end)})"
+
+    def apply(self, x: Any, out: Any) -> Any:
+        share = np.subtract(x, self.start, out=out)
+        share /= self.end - self.start
+        return np.minimum(np.maximum(share, 0.0, out=out), 1.0, out=out)

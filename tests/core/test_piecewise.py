@@ -1,0 +1,187 @@
+"""The piecewise basis: what it learns, when the search prefers it, and that its validation is honest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import log_loss, roc_auc_score
+
+import polylogit
+from polylogit.errors import InvalidInput, LimitExceeded
+from polylogit.limits import Limits
+from polylogit.options import Options
+from polylogit.table.conversion import as_column, as_table
+from polylogit.training import train
+from tests.core.problems import circle, codes, stepped
+
+pytestmark = pytest.mark.filterwarnings("ignore::polylogit.DataWarning")
+
+
+def loss(model, X, y):
+    return log_loss(y, model.predict_proba(X))
+
+
+def draw(scores, seed=0):
+    return (np.random.default_rng(seed).random(len(scores)) < expit(scores)).astype(int)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return polylogit.fit(*stepped(0, 2000), report=True)
+
+
+def test_thresholds_and_their_products_are_learnt_better_than_by_trees_or_a_polynomial(model):
+    (X, y), (fresh, labels) = stepped(0, 2000), stepped(1, 10_000)
+    trees = HistGradientBoostingClassifier(early_stopping=True, random_state=0)
+    trees.fit(X.astype({"plan": "category", "member": "category"}), y)
+    assert model.options["basis"] == "piecewise"
+    assert loss(model, fresh, labels) < loss(
+        trees, fresh.astype({"plan": "category", "member": "category"}), labels
+    )
+    assert loss(model, fresh, labels) < 0.97 * loss(polylogit.fit(X, y, basis="polynomial"), fresh, labels)
+
+
+def test_the_report_lists_both_bases_and_validates_the_chosen_one(model):
+    candidates, validation = model.report.candidates, model.report.metrics.validation
+    (chosen,) = (each for each in candidates if each.chosen)
+    assert {each.basis for each in candidates} == {"polynomial", "piecewise"}
+    assert (chosen.basis, chosen.degree) == ("piecewise", model.options["degree"])
+    assert validation.log_loss == pytest.approx(chosen.log_loss)
+    assert abs(validation.log_loss - loss(model, *stepped(1, 10_000))) < 2.5 * validation.std_error
+    assert model.converged
+    assert codes(model) == []
+
+
+def test_the_reported_options_give_the_same_model(model):
+    again = polylogit.fit(*stepped(0, 2000), **model.resolved_options())
+    assert again.basis.term_names == model.basis.term_names
+    np.testing.assert_array_equal(again.theta, model.theta)
+
+
+def test_the_names_of_the_terms_are_the_formula(model):
+    X = stepped(1, 200)[0].dropna()
+
+    def factor(name):
+        if name.startswith("ramp("):
+            column, start, end = name[5:-1].split(", ")
+            return ((X[column] - float(start)) / (float(end) - float(start))).clip(0, 1)
+        column, level = name.split("=")
+        return (X[column.rstrip("!")] == level) != column.endswith("!")
+
+    intercept, *terms = model.coefficients().terms
+    products = (np.prod([factor(name) for name in each.term.split("*")], axis=0) for each in terms)
+    scores = intercept.coefficient + sum(
+        each.coefficient * x for each, x in zip(terms, products, strict=True)
+    )
+    assert len({each.term for each in terms}) == len(terms)
+    np.testing.assert_allclose(expit(scores), model.predict_proba(X)[:, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize("n_rows", [200, 3000])
+def test_the_circle_stays_a_polynomial_of_degree_two(n_rows):
+    options = polylogit.fit(*circle(0, n_rows)).options
+    assert (options["basis"], options["degree"]) == ("polynomial", 2)
+
+
+def test_a_straight_line_stays_a_polynomial():
+    X = np.random.default_rng(0).normal(size=(2000, 4))
+    options = polylogit.fit(X, draw(X @ [1, -1, 0.5, 0], 1)).options
+    assert (options["basis"], options["degree"]) == ("polynomial", 1)
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_degree_bounds_the_pieces_in_a_product(degree):
+    model = polylogit.fit(*stepped(0, 1000), basis="piecewise", degree=degree)
+    assert max(map(len, model.basis.terms.factors)) == degree
+
+
+def test_products_that_do_not_help_are_left_out():
+    X = np.random.default_rng(0).normal(size=(2000, 4))
+    model = polylogit.fit(X, draw(2 * np.tanh(2 * X[:, 0]) - np.abs(X[:, 1]), 1), basis="piecewise")
+    assert model.options["degree"] == 1
+    assert model.n_terms < 40
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_validation_finds_nothing_in_noise(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(300, 30)), random.integers(2, size=300)
+    metrics = polylogit.fit(X, y, basis="piecewise", report=True).report.metrics
+    assert metrics.validation.log_loss > 0.98 * metrics.baseline.log_loss
+
+
+def test_validation_by_group_is_not_fooled_by_a_column_that_tells_the_group():
+    random = np.random.default_rng(0)
+    person = np.repeat(np.arange(60), 15)
+    X = pd.DataFrame({"person": person, "a": random.normal(size=60)[person], "b": random.normal(size=900)})
+    y = random.integers(2, size=60)[person]
+    by_rows, by_group = (
+        polylogit.fit(X, y, basis="piecewise", report=True, **options).report.metrics.validation
+        for options in ({"exclude": ["person"], "group": "none"}, {"group": "person"})
+    )
+    assert by_rows.log_loss < 0.5
+    assert by_group.log_loss > 0.6
+
+
+def test_validation_by_time_scores_the_latest_rows_alone():
+    X, y = stepped(0, 1000)
+    y[800:] = 1 - y[800:]
+    model = polylogit.fit(X.assign(day=range(1000)), y, basis="piecewise", time="day", report=True)
+    assert model.report.metrics.validation.n_rows == 200
+    assert model.report.metrics.validation.auc < 0.5
+
+
+@pytest.mark.parametrize("sentinel", [999_999, -1])
+def test_a_sentinel_costs_no_more_than_a_missing_value(sentinel):
+    random = np.random.default_rng(0)
+    tenure = random.integers(73, size=6000).astype(float)
+    y, is_unknown = draw(1.5 - tenure / 15, 1), random.random(6000) < 0.1
+    coded, missing = (np.where(is_unknown, code, tenure)[:, None] for code in (sentinel, np.nan))
+    losses = [loss(polylogit.fit(X[:3000], y[:3000]), X[3000:], y[3000:]) for X in (coded, missing)]
+    assert losses[0] < 1.005 * losses[1]
+
+
+def test_thousands_of_levels_are_used_and_shrunk():
+    random = np.random.default_rng(0)
+    effects, shop = random.normal(0, 1.5, 2000), random.integers(2000, size=16_000)
+    X, y = pd.DataFrame({"shop": [f"s{each}" for each in shop]}), draw(effects[shop], 1)
+    model = polylogit.fit(X[:12_000], y[:12_000])
+    assert len(model.features[0].levels) > 1900
+    assert roc_auc_score(y[12_000:], model.predict_proba(X[12_000:])[:, 1]) > 0.72
+    assert loss(model, X[12_000:], y[12_000:]) < 0.62
+
+
+@pytest.mark.parametrize(
+    "options", [{"C": 1}, {"scaling": "bounded"}, {"penalty": "none"}, {"solver": "lbfgs"}], ids=str
+)
+def test_an_option_of_the_polynomial_chooses_it_or_is_refused(options):
+    assert polylogit.fit(*stepped(0, 300), **options).options["basis"] == "polynomial"
+    with pytest.raises(InvalidInput, match=f"{next(iter(options))}.*piecewise"):
+        Options(basis="piecewise", **options)
+
+
+def test_the_limit_on_terms_holds():
+    X, y = stepped(0, 1000)
+    options = Options(basis="piecewise")
+    assert train(as_table(X), options, y=as_column(y), limits=Limits(max_terms=80)).n_terms <= 80
+    with pytest.raises(LimitExceeded, match="piecewise"):
+        train(as_table(X), options, y=as_column(y), limits=Limits(max_terms=5))
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        [[0], [1], [2], [3]],
+        [["a"], ["b"], ["a"], ["b"]],
+        [[1e-100], [2e-100], [None], [4e-100]],
+        [[1e100, 1], [-1e100, 1], [0, 2], [1, 2]],
+        [[1.7e15], [1.7e15 + 1], [1.7e15 + 2], [1.7e15 + 3]],
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("copies", [1, 20])
+def test_tiny_and_extreme_tables_give_probabilities(X, copies):
+    model = polylogit.fit(X * copies, [0, 1, 0, 1] * copies, basis="piecewise", report=True)
+    probabilities = model.predict_proba(X)[:, 1]
+    assert probabilities[[1, 3]].mean() >= probabilities[[0, 2]].mean()
