@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from polylogit.basis.monotone import directions, monotone_notices, term_signs
+from polylogit.basis.reference import given_references
 from polylogit.dependence import Dependence
 from polylogit.errors import Notice
 from polylogit.glm.problem import Problem
@@ -17,6 +18,7 @@ from polylogit.glm.threads import one_thread
 from polylogit.model import Model
 from polylogit.options import Options
 from polylogit.piecewise.fitting import fit_plan
+from polylogit.piecewise.rebasing import rebased
 from polylogit.preparation.pipeline import Prepared
 from polylogit.preparation.sample import Sample
 from polylogit.report import Candidate, Report
@@ -39,7 +41,7 @@ class Estimate:
 
     model: Model
     assess: Callable[[tuple[Candidate, ...]], tuple[Report, list[Notice]]]
-    dependence: Callable[[], Dependence]
+    dependence: Callable[[Report | None], Dependence]
 
 
 def fit_polynomial(chosen: PolynomialChoice) -> Estimate:
@@ -96,18 +98,27 @@ def fit_piecewise(chosen: PiecewiseChoice, asked: Options) -> Estimate:
         converged=fit.converged,
         iterations=fit.iterations,
     )
+    dependence = partial(_dependence, model, prepared.sample, lambda: fit.variances)
+    if references := given_references(prepared.features, options):
+        basis, theta, means = rebased(model.basis, model.theta, model.term_mean, references)
+        offset, scale = np.zeros_like(means), np.ones_like(means)
+        model = replace(
+            model, basis=basis, theta=theta, term_offset=offset, term_scale=scale, term_mean=means
+        )
 
     def assessed(candidates: tuple[Candidate, ...]) -> tuple[Report, list[Notice]]:
         sized = tuple(replace(each, n_terms=model.n_terms) if each.chosen else each for each in candidates)
         report, notices = assess(model, prepared, chosen.held_out, sized)
         return replace(report, why_no_std_errors="the terms were chosen from the data and penalised"), notices
 
-    return Estimate(model, assessed, partial(_dependence, model, prepared.sample, lambda: fit.variances))
+    return Estimate(model, assessed, dependence)
 
 
-def _dependence(model: Model, sample: Sample, variances: Callable[[], Variances]) -> Dependence:
+def _dependence(
+    model: Model, sample: Sample, variances: Callable[[], Variances], report: Report | None
+) -> Dependence:
     with one_thread():
-        return partial_dependence(model, sample, variances())
+        return partial_dependence(model, sample, variances(), report.importance if report else None)
 
 
 def _model(prepared: Prepared, options: Options, notices: list[Notice], **fitted: Any) -> Model:

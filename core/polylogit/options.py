@@ -188,6 +188,8 @@ class Options:
         return [name for name in _POLYNOMIAL_OPTIONS if getattr(self, name) != _FIELDS[name].default]
 
     def _check_effects(self) -> None:
+        if self.terms and self.basis == "piecewise":
+            raise without_effect("basis", "beside terms, which may themselves be ramps")
         for name in self._for_polynomials() if self.basis == "piecewise" else ():
             raise without_effect(name, "when basis is piecewise")
         if self.solver != "gradient_descent" and self.learning_rate is not None:

@@ -84,5 +84,5 @@ def train(
             model = replace(model, report=findings, warnings=warnings)
         describe = partial(profile, model, choice.prepared.sample)
         if report:
-            return replace(model, dependence=estimate.dependence(), profile=describe())
-        return replace(model, dependence=later(estimate.dependence), profile=later(describe))
+            return replace(model, dependence=estimate.dependence(model.report), profile=describe())
+        return replace(model, dependence=later(partial(estimate.dependence, None)), profile=later(describe))

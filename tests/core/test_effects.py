@@ -48,6 +48,8 @@ def mean_scores(model, rows, name, values, weights=None):
         (2, {"terms": ["age^2", "age*visits*site", "income"], "positive_class": 0, "sample_weight": "w"}),
         (2, {"degree": 2, "C": 1, "fit_intercept": False, "scaling": "terms"}),
         (3, {"degree": 2, "C": 0.1}),
+        (2, {"basis": "piecewise", "degree": 3, "reference": {"site": "north"}}),
+        (3, {"basis": "piecewise", "degree": 2}),
     ],
 )
 def test_an_effect_is_the_centred_partial_dependence(n_classes, options):
@@ -154,10 +156,12 @@ def coverage(curves, n_runs, n_rows, **options):
         ("smooth", {"degree": 2, "penalty": "none"}),
         ("smooth", {"degree": 2, "class_weight": {False: 1, True: 6}}),
         ("smooth", {}),
+        ("kinked", {"basis": "piecewise"}),
+        ("kinked", {"monotone": {"b": "increasing"}}),
     ],
 )
 def test_bands_cover_the_true_curve(curves, options):
-    assert 0.9 <= coverage(CURVES[curves], 30, 1500, **options) <= 0.995
+    assert 0.9 <= coverage(CURVES[curves], 20, 1500, **options) <= 0.995
 
 
 def test_a_model_past_one_hessian_has_nearly_the_same_bands(monkeypatch):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
+from sklearn.metrics import log_loss
 
 import polylogit
 from tests.core.problems import codes
@@ -12,7 +13,7 @@ from tests.core.problems import codes
 pytestmark = pytest.mark.filterwarnings("ignore::polylogit.DataWarning")
 
 SIGNS = {"increasing": 1, "decreasing": -1}
-BASES = [{"degree": 1}, {"degree": 3, "category_products": True}, {}]
+BASES = [{"degree": 1}, {"degree": 3, "category_products": True}, {}, {"basis": "piecewise", "degree": 3}]
 
 
 def applicants(seed, n_rows):
@@ -57,7 +58,12 @@ def wild(random, n_rows):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
-    "options", [*BASES, {"terms": ["job", "late*job", "income", "age", "age^2"]}], ids=str
+    "options",
+    [
+        *BASES,
+        {"terms": ["job", "late*job", "ramp(income, 3e4, 0)", "ramp(income, 3e4, 9e4)", "age", "age^2"]},
+    ],
+    ids=str,
 )
 def test_no_row_breaks_the_order(options, seed):
     random, rows = contrary(seed)
@@ -99,6 +105,21 @@ def test_the_fit_is_the_best_that_keeps_the_signs(seed, solver):
     binds = bool((best.x[1:5] == 0).any())
     assert model.converged
     assert ("monotone_binds" in codes(model), terms[0].std_error is None) == (binds, binds)
+
+
+def test_true_constraints_cost_under_one_percent():
+    random, rows = applicants(1, 26_000)
+    z = np.log(rows.income) - 10
+    score = (
+        np.sqrt(rows.late) * (0.8 + 0.6 * (rows.job == "a")) - np.tanh(1.5 * z) + ((rows.age - 50) / 25) ** 2
+    )
+    rows["y"] = random.random(len(rows)) < expit(score - 2)
+    train, test = rows[:6000], rows[6000:]
+    free, held = (
+        log_loss(test.y, polylogit.fit(train, target="y", monotone=monotone).predict_proba(test))
+        for monotone in (None, {"late": "increasing", "income": "decreasing"})
+    )
+    assert held < 1.01 * free
 
 
 def test_monotone_needs_two_classes():

@@ -84,6 +84,47 @@ def test_terms_equal_the_formula(terms, formula, options):
     assert model.predict_proba(rows)[:, 1] == pytest.approx(expected.predict(rows), abs=1e-7)
 
 
+def test_ramps_are_terms_too():
+    rows = study()
+    rows = rows.assign(
+        young=((45 - rows.age) / 25).clip(0, 1), old=((rows.age - 45) / 30).clip(0, 1) * (rows.site != "west")
+    )
+    expected = smf.logit("y ~ young + old", rows).fit(disp=0)
+    found = fit(rows, terms=["ramp(age,45,20)", "ramp(age, 45, 75) * site != west"]).coefficients().terms
+    assert [term.term for term in found[1:]] == ["ramp(age, 45, 20)", "ramp(age, 45, 75)*site!=west"]
+    assert [term.coefficient for term in found] == pytest.approx(list(expected.params), rel=1e-6)
+    assert [term.std_error for term in found] == pytest.approx(list(expected.bse), rel=1e-6)
+
+
+def test_a_piecewise_models_terms_can_be_listed_again():
+    rows = study().assign(
+        day=lambda rows: pd.Timestamp("2020-01-01") + pd.to_timedelta(rows.age.round() * 9, "D")
+    )
+    names = polylogit.fit(rows, target="y", basis="piecewise", degree=3).basis.term_names
+    again = polylogit.fit(rows, target="y", terms=names, C=1).basis.term_names
+    assert list(map(set, (name.split("*") for name in again))) == [set(name.split("*")) for name in names]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_reference_changes_a_piecewise_models_coefficients_and_no_prediction(n_classes):
+    rows = study().assign(y=lambda rows: rows.y + (rows["count"] > 5 - n_classes + 1))
+    plain, rebased = (
+        polylogit.fit(rows, target="y", basis="piecewise", degree=1, reference=reference)
+        for reference in (None, {"site": "west", "sex": "m"})
+    )
+    rows.loc[:9, "site"] = "new"
+    with pytest.warns(polylogit.DataWarning):
+        assert rebased.explain(rows).contributions == pytest.approx(plain.explain(rows).contributions)
+        assert rebased.predict_proba(rows) == pytest.approx(plain.predict_proba(rows))
+    found = {term.term: term for term in rebased.coefficients().terms}
+    assert [name for name in found if name.startswith(("site", "sex"))] == [
+        "sex=f",
+        "site=east",
+        "site=north",
+    ]
+    assert (found["site=east"].odds_ratio is None) == (n_classes > 2)
+
+
 def test_a_reference_needs_no_terms():
     rows = study()
     model = fit(rows, degree=1, features=["age", "site"], reference={"site": "north"})
@@ -156,6 +197,9 @@ def test_names_may_hold_the_signs_that_spell_terms():
         ({"terms": ["age**2"]}, "invalid_term", ["age^2"]),
         ({"terms": ["age^0.5"]}, "invalid_term", ["'age^2'"]),
         ({"terms": ["log(age)"]}, "invalid_term", ["'log(age)'", "nearest is 'age'"]),
+        ({"terms": ["ramp(age, 30, x)"]}, "invalid_term", ["ramp(age, 30, 45)"]),
+        ({"terms": ["ramp(agee, 30, 45)"]}, "invalid_term", ["nearest is 'age'"]),
+        ({"terms": ["ramp(sex, 0, 1)"]}, "invalid_term", ["a number or date"]),
         ({"terms": [""]}, "invalid_term", ["cannot be read"]),
         ({"terms": ["sex^2"]}, "invalid_term", ["'sex^2'", "by themselves"]),
         ({"terms": ["age*age", "age^2"]}, "invalid_term", ["'age^2'", "twice"]),

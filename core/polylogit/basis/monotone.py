@@ -11,7 +11,8 @@ from polylogit.features.feature import Dropped, Feature
 from polylogit.features.naming import find_features
 from polylogit.options import Options
 from polylogit.table.decision import DecisionRule
-from polylogit.transforms.indicator import Indicator, IsMissing
+from polylogit.transforms.indicator import Indicator
+from polylogit.transforms.ramp import Ramp
 
 
 def monotone_features(
@@ -33,16 +34,16 @@ def directions(features: Sequence[Feature], options: Options, rule: DecisionRule
 
 
 def term_signs(basis: Basis, by_feature: Ints) -> Ints:
-    """The sign that each term's weight must keep, or 0, for a basis whose inputs of numbers all rise.
+    """The sign that each term's weight must keep, or 0, in a polynomial or among chosen terms.
 
-    Such an input may be multiplied by indicators, which are never negative, and by nothing else.
+    A monotone input may be multiplied by indicators, which are never negative, and by nothing else.
     """
     signs = np.zeros(basis.n_terms, int)
     companions: dict[int, set[int]] = {}
     for place, term in enumerate(basis.terms.factors if by_feature.any() else ()):
         inputs = [basis.inputs[index] for index in term]
         held = next(
-            (each for each in inputs if by_feature[each.feature] and not isinstance(each, IsMissing)), None
+            (each for each in inputs if by_feature[each.feature] and not isinstance(each, Indicator)), None
         )
         if held is None:
             continue
@@ -56,7 +57,8 @@ def term_signs(basis: Basis, by_feature: Ints) -> Ints:
                 f"The term {quote(basis.term_names[place])} could turn the effect of {quote(name)}, which is "
                 "monotone; list that column once, alone or times a category, or leave terms out.",
             )
-        signs[place] = by_feature[held.feature]
+        falls = isinstance(held, Ramp) and held.end < held.start
+        signs[place] = by_feature[held.feature] * (-1 if falls else 1)
     return signs
 
 

@@ -61,14 +61,15 @@ def _leading(pieces: list[str], columns: NameIndex) -> tuple[Factor | None, int]
 
 
 def _column_of(text: str, columns: NameIndex) -> int | None:
-    """Of `column`, `column=level`, `function(column)=level` or `function(column, number, …)`."""
-    guesses = [text, *(text[: sign.start()] for sign in re.finditer("=", text))]
+    """Of `column`, `column=level`, `column!=level`, `function(column)=level` or `function(column, …)`."""
+    guesses = [text, *(text[: sign.start()] for sign in re.finditer("(?=!?=)", text))]
     if call := _FUNCTION.match(text):
         guesses += [call[1], *(call[1][: comma.start()] for comma in re.finditer(",", call[1]))]
     return next((place for guess in guesses if (place := columns.place(guess)) is not None), None)
 
 
 def _unknown(term: str, piece: str, columns: NameIndex) -> InvalidInput:
+    piece = re.sub(r"^\s*ramp\(([^,]*),.*", r"\1", piece)
     if not piece.strip() or re.search("[:+,~]", piece):
         return bad_term(term, "cannot be read; list each term on its own, spelt like age, age^2 or age*sex")
     name = re.split(r"[=^]", piece)[0].strip()

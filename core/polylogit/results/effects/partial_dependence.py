@@ -35,7 +35,10 @@ _FEWEST_ROWS = 1_000
 _VAST = 1e300  # a variance that overflowed must still be stored
 
 
-def partial_dependence(model: FittedModel, sample: Sample, variances: Variances) -> Dependence:
+def partial_dependence(
+    model: FittedModel, sample: Sample, variances: Variances, ranked: Sequence[Importance] | None
+) -> Dependence:
+    """`ranked` is the report's importance, if that is known."""
     basis, factoring = model.basis, Factoring(model.basis, model.term_mean)
 
     def rows(width: int) -> Batch:
@@ -45,7 +48,7 @@ def partial_dependence(model: FittedModel, sample: Sample, variances: Variances)
         batch = rows(len(products))
         return factoring.means(products, batch.values, batch.weights)
 
-    ranked = model.report.importance if model.report else importance(model, rows(model.theta.size))
+    ranked = ranked or importance(model, rows(model.theta.size))
     tracer, batch = _Tracer(model, factoring, means, means, variances, ranked), rows(len(model.features))
     points = dict(enumerate(grids(basis, batch, len(model.theta))))
     curves = tracer.curves(points) + _date_parts(tracer, points, batch)
