@@ -1,6 +1,6 @@
 # Each target builds the virtual environments that it needs, and again when their requirements change.
 PYTHON ?= python3
-ONLY ?= fit predict frames serving interfaces upload quality truth isolation large crashes command_line
+ONLY ?= fit wide predict frames serving interfaces upload quality truth isolation large crashes command_line
 
 .PHONY: run test test-release lint bench
 

@@ -1,6 +1,7 @@
 """Data and timing for the benchmarks that need no server."""
 
 import time
+import tracemalloc
 from collections.abc import Callable
 
 import numpy as np
@@ -19,6 +20,14 @@ def make_data(
     terms = expansion(2).fit_transform(X)
     scores = terms @ random.normal(size=(terms.shape[1], n_classes)) * 1.5 / terms.shape[1] ** 0.5
     return X, (softmax(scores, axis=1).cumsum(axis=1) < random.random((n_rows, 1))).sum(axis=1)
+
+
+def peak_megabytes(run: Callable[[], object]) -> float:
+    tracemalloc.start()
+    run()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def best_times(runs: dict[str, Callable[[], object]], seconds: float = 4.0) -> dict[str, float]:

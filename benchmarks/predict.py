@@ -1,7 +1,5 @@
 """`Model.predict_proba` on a million rows, beside the same model as a scikit-learn pipeline."""
 
-import tracemalloc
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,19 +8,11 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import polylogit
-from benchmarks.in_process import best_times, make_data
+from benchmarks.in_process import best_times, make_data, peak_megabytes
 from benchmarks.pipelines import expansion
 
 N_ROWS = 1_000_000
 TRAINING = slice(20_000)
-
-
-def peak_megabytes(run: Callable[[], object]) -> float:
-    tracemalloc.start()
-    run()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ def hessian_price(objective: Objective) -> float:
     n_scores, size = objective.shape
     n_dense, n_coded = _widths(objective)
     unknowns, dense = n_scores * size, n_scores * n_dense
-    by_row = dense * (1.5 + 0.015 * dense) + n_coded * (n_coded + n_dense) * (3 + 0.3 * n_scores**2)
+    by_row = dense * (1.5 + 0.015 * dense) + n_coded * (3 * n_coded + n_dense) * (3 + 0.3 * n_scores**2)
     cost = _CALL + objective.n_rows * by_row + unknowns**2 * (5 + 0.012 * unknowns + 20 * bool(n_coded))
     return cost / _gradient(objective)
 
