@@ -51,18 +51,20 @@ class Histogram:
 class Profile:
     """A histogram for each feature, and one of the scores. They rest on `size` independent rows.
 
+    A model scores its own rows unlike new ones, so the scores' histogram is worth only `scores_size`.
     Rows that share a value of the column `group` count as one; in training, `rows_per_group` of them did.
     """
 
     features: tuple[Histogram, ...]
     scores: Histogram
     size: float
+    scores_size: float
     group: str | None
     rows_per_group: float
 
     def __post_init__(self) -> None:
-        if min(self.size, self.rows_per_group) < 1:
-            raise ValueError("size and rows_per_group are at least 1")
+        if min(self.size, self.scores_size, self.rows_per_group) < 1:
+            raise ValueError("sizes and rows_per_group are at least 1")
 
 
 def binned(values: Floats, cuts: Floats | tuple[float, ...], weights: Floats | None = None) -> Floats:

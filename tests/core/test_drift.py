@@ -56,9 +56,25 @@ def test_unchanged_rows_are_flagged_in_under_one_batch_in_twenty(n_training, opt
         assert np.mean(alarms) < 0.05, n_rows
 
 
+@pytest.mark.parametrize(("basis", "rows_each"), [("piecewise", 1), ("piecewise", 3), ("polynomial", 15)])
+def test_levels_that_only_just_got_a_coefficient_raise_no_alarm(basis, rows_each):
+    rng = np.random.default_rng(8)
+
+    def shops(n_rows):
+        return pd.DataFrame({"shop": rng.integers(3000 // rows_each, size=n_rows)})
+
+    frame = shops(3000)
+    model = polylogit.fit(frame, rng.random(3000) < 0.5, basis=basis, degree=1, categorical=["shop"])
+    assert not any(model.drift(shops(3000)).drifted for _ in range(10))
+    assert not model.drift(frame).drifted
+    assert model.drift(shops(3000) + 10_000).drifted
+
+
 def test_the_training_rows_have_not_drifted_at_all(model):
     found = model.drift(customers(np.random.default_rng(0), 2000)[0])
-    assert [each.psi for each in (*found.features, found.scores)] == pytest.approx([0] * 8, abs=1e-12)
+    town, *others = found.features  # which has levels that count as unseen, since they only just were not
+    assert [each.psi for each in (*others, found.scores)] == pytest.approx([0] * 7, abs=1e-12)
+    assert town.feature == "town" and not found.drifted
 
 
 @pytest.mark.parametrize("n_rows", [50, 5000])

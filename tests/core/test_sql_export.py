@@ -12,8 +12,11 @@ import pytest
 import sqlglot
 
 import polylogit
+from polylogit.basis.polynomial import Polynomial
+from polylogit.basis.terms import Terms
 from polylogit.formats.sql.dialects import DialectName
-from tests.core.problems import mixed
+from polylogit.transforms.ramp import Ramp
+from tests.core.problems import mixed, stepped
 
 
 def assert_agrees(database, model, frame, types=None, sent=None):
@@ -47,6 +50,37 @@ def test_fresh_rows_get_the_models_answers(database, n_classes, options):
     assert_agrees(database, polylogit.fit(*mixed(0, n_classes), **options), mixed(1)[0])
 
 
+@cache
+def piecewise(n_classes):
+    return polylogit.fit(*stepped(0, n_classes=n_classes), basis="piecewise")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_curves_and_their_products(database, n_classes):
+    model, frame = piecewise(n_classes), stepped(1)[0][:200]
+    assert model.basis.terms.degree > 1
+    frame.loc[:20, "plan"], frame.loc[10:30, "age"] = "unheard of", np.nan
+    assert_agrees(database, model, frame)
+
+
+def test_thousands_of_pieces_and_products(database):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(30, 60))).add_prefix("x")
+    model = polylogit.fit(frame, np.arange(30) % 3, degree=1, C=1)
+    ramps = tuple(Ramp(feature=i % 60, start=rng.normal(), end=rng.normal()) for i in range(1800))
+    products = {tuple(sorted(rng.integers(1800, size=rng.integers(2, 6)).tolist())) for _ in range(1200)}
+    terms = Terms(Polynomial(0, (), 1), (*zip(range(1800)), *sorted(products, key=len)))
+    zeros = np.zeros(terms.count)
+    model = replace(
+        model,
+        basis=replace(model.basis, inputs=ramps, terms=terms),
+        theta=rng.normal(0, 0.03, (3, terms.count + 1)),
+        term_offset=zeros,
+        term_scale=zeros + 1,
+    )
+    assert_agrees(database, model, frame[:10])
+
+
 @pytest.mark.parametrize("classes", [("it's", 'a "b" {0}'), (False, True), (-1, 2**60)])
 @pytest.mark.parametrize("positive", [0, 1])
 def test_labels_keep_their_type_and_follow_the_threshold(database, classes, positive):
@@ -57,12 +91,12 @@ def test_labels_keep_their_type_and_follow_the_threshold(database, classes, posi
 
 
 @cache
-def by_level(levels, rows_each=200):
+def by_level(levels, rows_each=200, **options):
     rng = np.random.default_rng(0)
     codes = np.repeat(np.arange(len(levels)), rows_each)
     y = rng.random(len(codes)) < (codes + 0.5) / len(levels)
     frame = pd.DataFrame({"place": np.array(levels)[codes]})
-    return polylogit.fit(frame, y, degree=1, C=1, categorical=["place"])
+    return polylogit.fit(frame, y, degree=1, categorical=["place"], **options or {"C": 1})
 
 
 def test_text_finds_the_level_that_the_model_would(database):
@@ -199,7 +233,7 @@ def test_a_column_that_the_table_lacks_is_an_error(database):
         database.query(polylogit.fit(frame, y, degree=1, C=1).export("sql", dialect=database.dialect))
 
 
-@pytest.mark.parametrize(("width", "degree", "n_classes"), [(22, 3, 2), (20, 3, 3), (600, 1, 3)])
+@pytest.mark.parametrize(("width", "degree", "n_classes"), [(22, 3, 2), (600, 1, 3)])
 def test_thousands_of_terms(database, width, degree, n_classes):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(40, width))).add_prefix("x")
@@ -214,7 +248,9 @@ def test_thousands_of_levels(database):
         str(10_000 + 7 * index) for index in range(1000)
     ]
     asked = [*levels[::13], *levels[:40], *levels[-40:], "Village", "VILLAGE 7", "10001", "10007.0"]
-    assert_agrees(database, by_level(tuple(levels), 12), pd.DataFrame({"place": asked}))
+    model = by_level(tuple(levels), 4, basis="piecewise")
+    assert len(model.features[0].levels) == 3000
+    assert_agrees(database, model, pd.DataFrame({"place": asked}))
 
 
 @pytest.mark.parametrize("dialect", get_args(DialectName))

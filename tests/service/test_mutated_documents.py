@@ -21,14 +21,14 @@ from polylogit_service.schemas.models import Export, ModelReport
 from polylogit_service.schemas.prediction import ExplainRequest, RowsRequest, ScoreRequest
 from polylogit_service.settings import Settings
 from polylogit_service.store.stored_models import decode
-from tests.core.problems import mixed
+from tests.core.problems import mixed, stepped
 
 NUMBERS = [-1, 0, 1, 7, 10**9, 10**30, -1e300, 1e300, 1e-320]
 SETTINGS = Settings()
 
 
 def example(n_classes, **options):
-    frame, y = mixed(0, n_classes)
+    frame, y = stepped(0) if "basis" in options else mixed(0, n_classes)
     frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(7 * np.arange(len(y)) + y, unit="D")
     frame.loc[::3, "day"] += pd.Timedelta(days=1)
     model = polylogit.fit(frame.assign(y=y), target="y", report=True, **options)
@@ -89,6 +89,7 @@ def use(model, rows, pictures=False):
 EXAMPLES = [
     (2, {"degree": 2, "C": 1, "category_products": True}),
     (3, {"degree": 1, "penalty": "none"}),
+    (2, {"basis": "piecewise"}),
 ]
 
 

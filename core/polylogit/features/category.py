@@ -29,7 +29,7 @@ MISSING_KEY = ""
 _BOOLEAN_ALIASES = {"0": "false", "1": "true", "no": "false", "yes": "true"}
 _OTHER = "(other)"
 _MAX_LEVELS = 250
-_RARE_ROWS = 10
+RARE_ROWS = 10
 _RARE_SHARE = 0.01
 _PIECEWISE_MAX_LEVELS, _PIECEWISE_RARE_ROWS = 8_000, 2
 
@@ -178,7 +178,7 @@ class CategoryRole(Role):
 
 
 def _rare_levels(rows: Counter[str], options: Options) -> set[str]:
-    least, most = min(_RARE_ROWS, _RARE_SHARE * rows.total()), _MAX_LEVELS
+    least, most = min(RARE_ROWS, _RARE_SHARE * rows.total()), _MAX_LEVELS
     if options.basis == "piecewise":  # it shrinks each category as far as its levels deserve
         least, most = min(least, _PIECEWISE_RARE_ROWS), _PIECEWISE_MAX_LEVELS
     ranked = sorted(rows, key=lambda key: (-rows[key], key))

@@ -54,6 +54,14 @@ def number_rules(model: FittedModel) -> Rules:
     by_term = (model.term_offset, model.term_scale, model.term_mean)
     yield all(len(each) == basis.n_terms for each in by_term), "each term has an offset, a scale and a mean"
     yield are_distinct(basis.inputs) and are_distinct(basis.terms.factors), "no input or term comes twice"
+    known = {(), *basis.terms.factors}
+    lower = (
+        term[:place] + term[place + 1 :]
+        for term in basis.terms.products
+        for place, index in enumerate(term)
+        if basis.inputs[index].offset
+    )
+    yield known.issuperset(lower), "a product with a shifted input comes with the term that lacks it"
     # A transform is largest at one end of what its column can hold, or else is an indicator.
     low, high = basis.reach
     ends = np.hstack([low, high, np.full_like(low, np.nan)])

@@ -6,11 +6,13 @@ from polylogit.features.date import DateFeature
 from polylogit.features.feature import Feature
 from polylogit.features.numeric import NumericFeature
 from polylogit.fitted import FittedModel
-from polylogit.formats.checks.rules import Rules, are_distinct, are_shares
+from polylogit.formats.checks.rules import LARGEST, Rules, are_distinct, are_shares
 from polylogit.table.cells import as_key
 from polylogit.table.values import AVERAGE_LEVEL
 from polylogit.transforms.calendar import InCycle
 from polylogit.transforms.indicator import Indicator, IsLevel
+from polylogit.transforms.negation import IsNotLevel
+from polylogit.transforms.ramp import Ramp
 from polylogit.transforms.transform import Transform
 
 
@@ -62,8 +64,10 @@ def _input(transform: Transform, feature: Feature) -> Rules:
     yield transform.scale != 0, "no input has the scale 0"
     if isinstance(transform, Indicator):
         yield are_shares([transform.share]), "an indicator's share is from 0 to 1"
-    if isinstance(transform, IsLevel) and isinstance(feature, CategoryFeature):
+    if isinstance(transform, IsLevel | IsNotLevel) and isinstance(feature, CategoryFeature):
         yield 0 <= transform.level < len(feature.levels), "an indicator has the index of a level"
+    if isinstance(transform, Ramp):
+        yield 0 < abs(transform.end - transform.start) < LARGEST, "a ramp has two ends"
     if isinstance(transform, InCycle):
         yield 0 <= transform.slot < len(transform.slots), "a calendar input has the index of a slot"
 

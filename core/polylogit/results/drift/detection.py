@@ -16,7 +16,6 @@ from polylogit.table.columns import Table
 _FALSE_ALARMS = 0.05  # at most this share of unchanged batches has any flag
 _LEAST_PSI = 0.1
 _LEAST_ODDS_RATIO = 2  # of a missing or an unseen value
-_OVERFIT = 0.5  # times terms per row: about how far a share of the training scores is from that of new ones
 
 
 @dataclass(frozen=True)
@@ -55,10 +54,7 @@ def drift(model: FittedModel, table: Table) -> tuple[DriftFindings, list[Notice]
     features.sort(key=lambda each: (not each.drifted, -each.psi))
 
     positions = score_positions(model, reading.values)[kept if kept.any() else slice(None)]
-    overfit = _OVERFIT * min(model.n_terms / model.n_rows * profile.rows_per_group, 1)
-    test = replace(
-        test, n_before=1 / (1 / profile.size + overfit**2), n_after=size * len(positions) / len(table)
-    )
+    test = replace(test, n_before=profile.scores_size, n_after=size * len(positions) / len(table))
     before, after = np.array(profile.scores.shares), binned(positions, profile.scores.cuts)
     psi = test.psi(before, after)
     scores = ScoreDrift(psi, psi >= _LEAST_PSI and test.shapes_differ(before, after))

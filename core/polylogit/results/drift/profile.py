@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, Mask
-from polylogit.features.category import CategoryFeature
-from polylogit.features.feature import Feature
+from polylogit.features.category import RARE_ROWS, CategoryFeature
 from polylogit.features.numeric import NumericFeature
 from polylogit.fitted import FittedModel
 from polylogit.histograms import Histogram, Profile
 from polylogit.preparation.sample import Sample
 from polylogit.table.columns import Column
-from polylogit.table.values import Values
+from polylogit.table.values import AVERAGE_LEVEL, Values
+
+_OVERFIT = 0.5  # times terms per row: about how far a share of the training scores is from that of new ones
 
 
 class Observed(NamedTuple):
@@ -53,29 +54,44 @@ def independent_rows(groups: Ints) -> float:
 
 def profile(model: FittedModel, sample: Sample) -> Profile:
     """Of rows as they came, since a later batch comes without weights."""
-    labels, values = sample.drawn.labels, sample.drawn.values
+    labels, values, group = sample.drawn.labels, sample.drawn.values, sample.holdout.group
     weights = (sample.class_rows / np.bincount(labels))[labels]  # a sample tops up rare classes
-
-    def histogram(feature: Feature, seen: Observed) -> Histogram:
+    weights /= weights.sum()
+    histograms, most_marginal = [], 0.0
+    for feature, seen in zip(model.features, observe(model, values, sample.table.columns), strict=True):
         is_unseen = seen.is_unseen
         if isinstance(feature, CategoryFeature):
-            is_unseen = is_unseen | (
-                ~seen.is_missing & _is_alone(seen.position.astype(np.int64) + 1, sample.groups)
-            )
-        missing, unseen = (float(np.average(rows, weights=weights)) for rows in (seen.is_missing, is_unseen))
-        present = ~(seen.is_missing | is_unseen)
-        return Histogram.of(
-            seen.position[present], weights[present], missing_share=missing, unseen_share=unseen
+            codes = seen.position.astype(np.int64)
+            is_marginal = _marginal_levels(feature, model.n_rows)[codes]
+            if group:
+                is_marginal |= _is_alone(codes + 1, sample.groups)
+            is_unseen = is_unseen | (is_marginal & ~seen.is_missing)
+            most_marginal = max(most_marginal, float(weights[is_marginal].sum()))
+        known = ~(seen.is_missing | is_unseen)
+        missing, unseen = (min(float(weights[rows].sum()), 1.0) for rows in (seen.is_missing, is_unseen))
+        histograms.append(
+            Histogram.of(seen.position[known], weights[known], missing_share=missing, unseen_share=unseen)
         )
-
-    size, group = independent_rows(sample.groups), sample.holdout.group
+    size = independent_rows(sample.groups)
+    rows_per_group = max(len(sample) / size, 1.0) if group else 1.0
+    bias = _OVERFIT * min(model.n_terms / model.n_rows * rows_per_group, 1) + most_marginal / 2
     return Profile(
-        features=tuple(map(histogram, model.features, observe(model, values, sample.table.columns))),
+        features=tuple(histograms),
         scores=Histogram.of(score_positions(model, values), weights),
         size=size,
+        scores_size=max(1 / (1 / size + bias**2), 1.0),
         group=group.name if group else None,
-        rows_per_group=max(len(sample) / size, 1.0) if group else 1.0,
+        rows_per_group=rows_per_group,
     )
+
+
+def _marginal_levels(feature: CategoryFeature, n_rows: int) -> Mask:
+    """Those that one row fewer would have pooled. With them, the unseen share is that of leave-one-out."""
+    counts = np.append(np.round(np.multiply(feature.shares, n_rows)), np.inf)  # the average level is last
+    if feature.fallback == AVERAGE_LEVEL:
+        return np.asarray(counts == 1)
+    counts[feature.fallback] = np.inf
+    return np.asarray(counts == min(counts.min(), RARE_ROWS))
 
 
 def _is_alone(levels: Ints, groups: Ints) -> Mask:
