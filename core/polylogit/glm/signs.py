@@ -23,6 +23,8 @@ def solve_with_signs(
     let go, until the Karush-Kuhn-Tucker conditions hold. Gives the problem with that penalty, and its mask.
     """
     objective, held = problem.objective, np.zeros(len(signs), bool)
+    if not signs.any():
+        return problem, solve(problem), held
     tried = set()
     while True:
         solution = solve(problem)

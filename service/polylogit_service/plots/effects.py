@@ -128,6 +128,6 @@ def _caption(figure: Figure, found: Effects, names: Sequence[str], target: str |
         _WITHOUT_BANDS if found.warnings else _KEY
     )
     if is_cut:
-        text += f" Of {len(found.effects):,} columns, the most important."
-    lines = textwrap.fill(text, int(width / 0.056))
+        text += f"\nThese are the most important of {len(found.effects):,} columns."
+    lines = "\n".join(textwrap.fill(line, int(width / 0.056)) for line in text.splitlines())
     figure.text(0, 0, lines, color=MUTED, size=7.5, verticalalignment="top", linespacing=1.5)
