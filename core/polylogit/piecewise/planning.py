@@ -24,7 +24,7 @@ from polylogit.piecewise.shapes import ShapeKind
 
 N_GROWTHS = 4
 
-_PRODUCTS_PER_ROUND = 30
+_PRODUCTS_PER_ROUND = 40
 # Products grow best beside main effects that have only these shares of their variances, and no wiggles.
 _HELD_BACK: dict[ShapeKind, float] = {"line": 0.5, "rank": 0.5, "spike": 0.05, "level": 0.05, "wiggle": 0.0}
 _PRUNED_LOSS = 0.002  # the share of the loss that pruning may cost

@@ -10,13 +10,13 @@ from polylogit.piecewise.blend import EVEN_SHARES, blend
 from polylogit.piecewise.growth import Growth
 from polylogit.piecewise.plan import CrossValidation
 
-ROUNDS = 20
+ROUNDS = 15
 
-_FIRST_VARIANCE, _VARIANCE_GROWTH = 2e-4, 1.25
+_FIRST_VARIANCE, _VARIANCE_GROWTH = 2.5e-4, 1.35
 _FEEDBACK, _FEEDBACK_RANGE = 3, (0.7, 1.5)
-_PATIENCE = 3
+_PATIENCE = 2
 _LEAST_NATS, _LEAST_SHARE = 0.5, 0.001  # what a round must gain
-_CATCHING_UP = 0.004  # the share of its own loss that the grown model may still be gaining in two rounds
+_CATCHING_UP = 0.008  # the share of its own loss that the grown model may still be gaining in two rounds
 
 
 @dataclass(frozen=True, eq=False)
