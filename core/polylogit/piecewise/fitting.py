@@ -18,7 +18,7 @@ from polylogit.preparation.pipeline import Prepared
 from polylogit.table.blocks import Sums
 from polylogit.table.values import Batch
 
-_GRAM_ROWS = 2500
+_GRAM_ROWS = 2000
 _NATS = 0.2
 _NATS_PER_ROW = 1e-5  # on a large table, where each step is a pass over it
 

@@ -32,10 +32,7 @@ def fold(blueprint: Blueprint, theta: Floats, values: Values, curvatures: Floats
     """`curvatures` are the loss's in each row of `values`. They tell which knots and levels matter."""
     n_rare, n_main = len(blueprint.rare), len(blueprint.owners)
     lone = [index for index, product in enumerate(blueprint.products) if len(product) == 1]
-    longer = sorted(
-        (index for index, product in enumerate(blueprint.products) if len(product) > 1),
-        key=lambda index: len(blueprint.products[index]),
-    )
+    longer = [index for index, product in enumerate(blueprint.products) if len(product) > 1]
     own = scipy.sparse.eye_array(theta.shape[1], format="csc")
     singles = [*blueprint.singles, *(blueprint.products[index][0] for index in lone)]
     to_singles = scipy.sparse.hstack(

@@ -8,13 +8,13 @@ from polylogit.arrays import Floats, Ints
 from polylogit.glm.families import Family
 from polylogit.piecewise.curvature import Curvature, draw_rows, row_curvatures
 from polylogit.piecewise.design import PiecewiseRows
-from polylogit.piecewise.pieces import Pieces
+from polylogit.piecewise.pieces import Pieces, multiply
 from polylogit.piecewise.ridge import Ridge
 from polylogit.piecewise.screening import Proposal, Screen
 
 _PARENTS, _FRESH_PARENTS = 48, 18
-_FADING = 0.8  # of a parent's promise, each round
-_SCREENED_ROWS, _SCREENED_SHARE = 3000, 0.6
+_RECENCY = 1.3  # how much more a gain counts than one of the round before
+_SCREENED_ROWS, _SCREENED_SHARE = 2500, 0.6
 _SCREENED_SCORES = 4
 _SCREENING_PENALTY = 3.0  # times that of a product that no row has
 _LEAST_SPREAD = 5e-4
@@ -48,6 +48,7 @@ class Growth:
         self._terms = np.empty((len(ground.rows.dense) + room, len(ground.rows.labels)), np.float32)
         self._terms[: len(ground.rows.dense)] = ground.rows.dense
         self._promise: dict[tuple[int, ...], float] = {}
+        self._recency = 1.0
         self.refit(1.0, 2 * _STEPS)
 
     def add(self, count: int, variance: float) -> None:
@@ -57,7 +58,7 @@ class Growth:
         picked = screen.best(self._parents(), {(), *self.products}, count)
         self._remember(picked)
         products, start = [proposal.product for proposal, _ in picked], len(self._rows.dense)
-        terms = pieces.multiplied(products, slice(None), self._terms[start : start + len(products)])
+        terms = multiply(products, pieces.values, self._terms[start : start + len(products)])
         shares = (curvatures / curvatures.sum()).astype(np.float32)
         spreads = np.maximum((terms * terms) @ shares - (terms @ shares) ** 2, 0) + _LEAST_SPREAD
         self.products += products
@@ -104,15 +105,15 @@ class Growth:
     def _remember(self, picked: list[tuple[Proposal, float]]) -> None:
         """A new product becomes a parent, as do the rest of its own parent and itself less one factor."""
         pieces = self._ground.pieces
-        promise = {product: _FADING * gain for product, gain in self._promise.items()}
-        for proposal, gain in picked:
-            if len(proposal.product) < self._ground.degree:
-                promise[proposal.product] = gain
-                if pieces.exists[negation := pieces.negation(proposal.piece)]:
-                    promise[pieces.extended(proposal.parent, negation)] = gain
-            if proposal.parent:
-                dropped = proposal.parent[self._random.integers(len(proposal.parent))]
-                promise[tuple(each for each in proposal.product if each != dropped)] = gain / 2
-        self._promise = {
-            product: gain for product, gain in promise.items() if len(product) < self._ground.degree
-        }
+        self._recency *= _RECENCY
+        for (proposal, gain), chance in zip(picked, self._random.random(len(picked)).tolist(), strict=True):
+            parent, negation = proposal.parent, pieces.negation(proposal.piece)
+            heirs = {proposal.product: gain}
+            if pieces.exists[negation]:
+                heirs[pieces.extended(parent, negation)] = gain
+            if parent:
+                dropped = parent[int(chance * len(parent))]
+                heirs[tuple(each for each in proposal.product if each != dropped)] = gain / 2
+            for product, promise in heirs.items():
+                if len(product) < self._ground.degree:
+                    self._promise[product] = promise * self._recency

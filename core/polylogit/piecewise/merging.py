@@ -42,6 +42,7 @@ class Merged:
         sizes = (self.theta**2).sum(axis=0) / self.variances
         order = np.argsort(sizes, kind="stable")
         kept = order[np.cumsum(sizes[order]) >= share * sizes.sum()][::-1]
+        kept = kept[np.argsort([len(self.products[i]) for i in kept], kind="stable")]  # quicker to compute
         leeway = (len(order) / max(len(kept), 1)) ** 0.5
         return type(self)(
             [self.products[i] for i in kept], self.variances[kept] * leeway, self.theta[:, kept]

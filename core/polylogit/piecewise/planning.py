@@ -112,7 +112,7 @@ class Planner:
         )
         fitted = main_share * self._whole.rows.scores(main.start) + grown_share * best.fitted
         return Plan(
-            replace(main.blueprint, products=[pieces.transforms(product) for product in merged.products]),
+            replace(main.blueprint, products=pieces.transforms(merged.products)),
             Ridge(penalty, np.append(self._signs, signs)),
             np.hstack([start, grown_share * merged.theta]),
             degree,

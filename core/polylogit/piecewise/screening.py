@@ -4,21 +4,22 @@ Every parent × piece is rated from histograms, as boosted trees rate their spli
 and picked one by one for what each adds to those before it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from polylogit.arrays import Floats, Ints
-from polylogit.piecewise.pieces import Pieces
+from polylogit.piecewise.pieces import Pieces, multiply
 
 _AXES_PER_PARENT = 3
 _SHORTLIST = 4  # for each product that is wanted
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     """`product` is `parent` × `piece`. `sign` is the one that monotone columns leave it, or 0."""
 
     parent: tuple[int, ...]
@@ -52,9 +53,12 @@ class Screen:
         return self._forward_selection(list(proposals.values()), count) if proposals else []
 
     def _built(self, products: Sequence[tuple[int, ...]]) -> Floats:
-        return self.pieces.multiplied(
-            products, self.rows, np.empty((len(products), len(self.rows)), np.float32)
-        )
+        return multiply(products, self._values, np.empty((len(products), len(self.rows)), np.float32))
+
+    @cached_property
+    def _values(self) -> Callable[[int], Floats]:
+        pieces, rows = self.pieces, self.rows
+        return cache(lambda piece: pieces.values(piece).take(rows))
 
     def _rated(self, parents: Sequence[tuple[int, ...]]) -> tuple[Floats, Floats]:
         """gradient² / curvature, of shape (pieces, parents), for the better of a piece and its negation."""
@@ -65,10 +69,10 @@ class Screen:
         histograms = self.pieces.histograms(self.rows, amounts.reshape(len(by_row), -1))
         sums = np.empty((self.pieces.count, n_scores + 1, n_parents), np.float32)
         squares = np.empty((self.pieces.count, n_parents), np.float32)
-        spans = pairwise(self.pieces.starts.tolist())
+        spans = pairwise(self.pieces.starts)
         for binned, histogram, (start, end) in zip(self.pieces.binned, histograms, spans, strict=True):
             np.matmul(binned.table, histogram, out=sums[start:end].reshape(end - start, -1))
-            np.matmul(binned.table**2, histogram[:, -n_parents:], out=squares[start:end])
+            np.matmul(binned.squares, histogram[:, -n_parents:], out=squares[start:end])
         totals = histograms[0].sum(axis=0).reshape(-1, n_parents)
         plain = (sums[:, :-1] ** 2).sum(axis=1) / (squares + self.penalty)
         rest = np.maximum(totals[-1] - 2 * sums[:, -1] + squares, 0)
@@ -77,7 +81,7 @@ class Screen:
 
     def _shortlist(self, gains: Floats, count: int) -> list[tuple[int, int]]:
         """Pairs of a piece and a parent's place. A parent offers one piece from each of its best axes."""
-        starts = self.pieces.starts.tolist()
+        starts = self.pieces.starts
         best = np.maximum.reduceat(gains, starts[:-1])
         axes = np.argsort(-best, axis=0, kind="stable")[:_AXES_PER_PARENT].ravel()
         parents = np.arange(len(axes)) % gains.shape[1]

@@ -17,7 +17,7 @@ def budget(n_rows: int, n_scores: int) -> float:
 
 def rival_budget(n_rows: int, n_scores: int) -> float:
     """Beside the piecewise basis, which leaves the polynomial only the smooth problems with few columns."""
-    return 6e9 + 2e5 * n_rows * n_scores
+    return 3e9 + 3e5 * n_rows * n_scores
 
 
 def trial_work(n_rows: int, n_terms: int, n_scores: int) -> float:
