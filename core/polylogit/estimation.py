@@ -82,8 +82,7 @@ def fit_polynomial(chosen: PolynomialChoice) -> Estimate:
 
 def fit_piecewise(chosen: PiecewiseChoice, asked: Options) -> Estimate:
     prepared = chosen.prepared
-    weight_column = asked.sample_weight if isinstance(asked.sample_weight, str) else None
-    options = replace(asked, basis="piecewise", degree=chosen.plan.degree, sample_weight=weight_column)
+    options = replace(prepared.settled(asked), basis="piecewise", degree=chosen.plan.degree)
     fit = fit_plan(chosen.plan, prepared, options.max_iter)
     notices = check_counts(prepared, fit.basis.n_terms) + check_columns(prepared, centred=True)
     model = _model(

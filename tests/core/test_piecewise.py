@@ -57,6 +57,7 @@ def test_the_reported_options_give_the_same_model(model):
     again = polylogit.fit(*stepped(0, 2000), **model.resolved_options())
     assert again.basis.term_names == model.basis.term_names
     np.testing.assert_array_equal(again.theta, model.theta)
+    assert (model.options["threshold"], model.options["positive_class"]) == (0.5, 1)
 
 
 def test_the_names_of_the_terms_are_the_formula(model):

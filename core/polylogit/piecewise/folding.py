@@ -17,7 +17,6 @@ from polylogit.transforms.ramp import Ramp
 from polylogit.transforms.transform import Transform
 
 _KNOT_NATS = 0.1  # the loss that a knot must save
-_LEVEL_NATS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Folded:
 
 
 def fold(blueprint: Blueprint, theta: Floats, values: Values, curvatures: Floats) -> Folded:
-    """`curvatures` are the loss's in each row of `values`. They tell which knots and levels matter."""
+    """`curvatures` are the loss's in each row of `values`. They tell which knots matter."""
     n_rare, n_main = len(blueprint.rare), len(blueprint.owners)
     lone = [index for index, product in enumerate(blueprint.products) if len(product) == 1]
     longer = [index for index, product in enumerate(blueprint.products) if len(product) > 1]
@@ -42,11 +41,9 @@ def fold(blueprint: Blueprint, theta: Floats, values: Values, curvatures: Floats
     sums = np.zeros((len(singles), len(merged)))
     for column, (places, amounts) in zip(sums.T, merged.values(), strict=True):
         column[places] = amounts
-    shares = np.array([each.share for each in blueprint.rare])
-    felt = np.flatnonzero((theta[:, :n_rare] ** 2).sum(axis=0) * shares * curvatures.sum() > 2 * _LEVEL_NATS)
-    terms: list[Product] = [(each,) for each in (*merged, *(blueprint.rare[index] for index in felt))]
+    terms: list[Product] = [(each,) for each in (*merged, *blueprint.rare)]
     order = sorted(range(len(terms)), key=lambda index: terms[index][0].feature)
-    to_lone = scipy.sparse.hstack([to_singles @ scipy.sparse.csc_array(sums), own[:, felt]], format="csc")
+    to_lone = scipy.sparse.hstack([to_singles @ scipy.sparse.csc_array(sums), own[:, :n_rare]], format="csc")
     return Folded(
         listed_basis(
             blueprint.features, [*(terms[i] for i in order), *(blueprint.products[i] for i in longer)]

@@ -19,7 +19,8 @@ from polylogit.table.values import Batch
 class Plan:
     """`held_out` has each row's scores from fits that never saw it, of shape (scores, rows).
 
-    `optimism` is by how much the mean loss is lower in sample. `start` is a guess at θ.
+    Its mean loss is lower by `gain` than that without products, and higher by `optimism` than that in sample.
+    `start` is a guess at θ.
     """
 
     blueprint: Blueprint
@@ -28,6 +29,7 @@ class Plan:
     degree: int
     held_out: Floats
     optimism: float = 0.0
+    gain: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -111,11 +111,13 @@ class Planner:
             [each[:, : is_in_ground.sum()] for each in best.thetas], 0
         )
         fitted = main_share * self._whole.rows.scores(main.start) + grown_share * best.fitted
+        total = validation.scored_weights.sum()
         return Plan(
             replace(main.blueprint, products=pieces.transforms(merged.products)),
             Ridge(penalty, np.append(self._signs, signs)),
             np.hstack([start, grown_share * merged.theta]),
             degree,
             best.held_out,
-            (best.loss - validation.summed_loss(fitted)) / validation.scored_weights.sum(),
+            (best.loss - validation.summed_loss(fitted)) / total,
+            (validation.summed_loss(main.held_out) - best.loss) / total,
         )

@@ -15,7 +15,7 @@ ROUNDS = 15
 _FIRST_VARIANCE, _VARIANCE_GROWTH = 2.5e-4, 1.35
 _FEEDBACK, _FEEDBACK_RANGE = 3, (0.7, 1.5)
 _PATIENCE = 2
-_LEAST_NATS, _LEAST_SHARE = 0.5, 0.001  # what a round must gain
+_LEAST_NATS, _LEAST_SHARE = 1.0, 0.001  # what a round must gain
 _CATCHING_UP = 0.008  # the share of its own loss that the grown model may still be gaining in two rounds
 
 

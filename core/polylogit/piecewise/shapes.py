@@ -24,6 +24,7 @@ _INTERVALS = 16
 _MOST_CURVED_NUMBERS = 150
 _LINE_DEVIATIONS = 4  # where a straight line levels off
 _OUTLYING_RANK = 0.005
+_MAIN_SHARE = 0.8  # of the terms; the rest are left for products
 _COMMON_SHARE, _COMMON_LEVELS = 0.005, 32
 
 
@@ -50,7 +51,9 @@ def shapes_of(axes: Sequence[Axis], max_terms: int) -> list[Shape]:
     ]
     level_axes = [axis for axis in axes if isinstance(axis, LevelAxis)]
     shares = sorted((each.share for axis in level_axes for each in axis.indicators), reverse=True)
-    room = max(max_terms - sum(len(shape.inputs) for shape in curves if shape.kind == "line"), 0)
+    room = max(
+        int(_MAIN_SHARE * max_terms) - sum(len(each.inputs) for each in curves if each.kind == "line"), 0
+    )
     return curves + [_levels(axis, shares[room] if room < len(shares) else 0.0) for axis in level_axes]
 
 

@@ -67,6 +67,16 @@ class Prepared:
     warnings: tuple[Notice, ...]
     columns: "_Columns"
 
+    def settled(self, options: Options) -> Options:
+        """The options with what the rows decided filled in, and without the rows' own weights."""
+        decided: dict[str, Any] = {"missing": "drop" if options.drops_incomplete_rows else "impute"}
+        if len(self.classes) == 2:
+            decided |= {"threshold": self.rule.threshold, "positive_class": self.classes[self.rule.positive]}
+        if group := self.sample.holdout.group:
+            decided["group"] = group.name
+        weight_column = options.sample_weight if isinstance(options.sample_weight, str) else None
+        return replace(options, sample_weight=weight_column, **decided)
+
     def under(self, options: Options) -> "Prepared":
         """The same rows with the features of other options, which may pool other levels."""
         features, dropped = self.columns.features(options)

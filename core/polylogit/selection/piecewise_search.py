@@ -24,6 +24,7 @@ from polylogit.selection.validation import HeldOut, fold_indexes, mean_and_error
 
 _DEGREE = 5
 _MOST_DENSE_TERMS = 2_500
+_PRODUCT_NATS = 0.005  # of summed loss, that each product must gain
 _ALL_ROWS_CREDIT = 0.25  # of the gap to the training loss: what one fit to all rows gains on the folds' fits
 
 
@@ -44,11 +45,13 @@ class PiecewiseChoice:
 
     @property
     def credit(self) -> float:
-        return _ALL_ROWS_CREDIT * self.plan.optimism
+        """What to take off the held-out loss before comparing it with one by leave-one-out."""
+        return min(_ALL_ROWS_CREDIT * self.plan.optimism, max(self.plan.gain, 0.0))
 
     def beats(self, losses: Floats, credit: float = 0.0) -> bool:
         weights, groups = self.validation.scored_weights, self.prepared.sample.groups
         gain, error = mean_and_error(losses - self.losses, weights, groups)
+        gain -= _PRODUCT_NATS * len(self.plan.blueprint.products) / weights.sum()
         return clearly_beats(
             gain + credit, error or 0.0, float(np.average(losses, weights=weights)), weights.sum()
         )

@@ -130,14 +130,7 @@ class Space:
             chosen["column_penalties"] = dict(zip(self._names, factors, strict=True))
         if options.penalty == "none":
             chosen |= dict.fromkeys(PENALTY_OPTIONS) | {"C": "auto"}
-        if len(classes := self.prepared.classes) == 2:
-            rule = self.prepared.rule
-            chosen |= {"threshold": rule.threshold, "positive_class": classes[rule.positive]}
-        chosen["missing"] = "drop" if options.drops_incomplete_rows else "impute"
-        if group := self.prepared.sample.holdout.group:
-            chosen["group"] = group.name
-        weight_column = options.sample_weight if isinstance(options.sample_weight, str) else None
-        return replace(options, basis="polynomial", solver=solver, sample_weight=weight_column, **chosen)
+        return replace(self.prepared.settled(options), basis="polynomial", solver=solver, **chosen)
 
     @cached_property
     def _names(self) -> list[str]:
