@@ -164,6 +164,22 @@ def test_bands_cover_the_true_curve(curves, options):
     assert 0.9 <= coverage(CURVES[curves], 20, 1500, **options) <= 0.995
 
 
+def test_piecewise_bands_cover_the_effects_of_columns_that_interact():
+    def score(rows):
+        return np.cos(rows.a) + 0.7 * rows.a * rows.b + (rows.c > 0.5) * rows.b - 0.5
+
+    covered = []
+    for seed in range(100, 112):
+        random = np.random.default_rng(seed)
+        rows = pd.DataFrame(random.normal(size=(2000, 3)), columns=list("abc"))
+        model = polylogit.fit(rows, random.random(2000) < expit(score(rows)), basis="piecewise")
+        for effect in model.effects().effects:
+            truth = np.array([score(rows.assign(**{effect.feature: x})).mean() for x in effect.x])
+            truth -= truth @ effect.share
+            covered += list((effect.low[:, 0] <= truth) & (truth <= effect.high[:, 0]))
+    assert np.mean(covered) >= 0.9
+
+
 def test_a_model_past_one_hessian_has_nearly_the_same_bands(monkeypatch):
     random, rows = people(5, 4000)
     rows["town"] = [f"t{code}" for code in random.zipf(1.3, 4000) % 60]

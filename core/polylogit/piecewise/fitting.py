@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from polylogit.table.values import Batch
 _GRAM_ROWS = 2000
 _NATS = 0.2
 _NATS_PER_ROW = 1e-5  # on a large table, where each step is a pass over it
+# Products are few and shrunk hard, and their prior knows nothing of those that were passed over. Bands
+# come near their 95% in simulations where columns interact only if that prior is four times as wide.
+_BAND_LEEWAY = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +35,20 @@ class PiecewiseFit:
     term_mean: Floats
     converged: bool
     iterations: int
-    precision: Precision
+    curvature: Curvature
+    band_penalty: Floats
     conversion: Sparse
 
     def variances(self, terms: Ints, contrasts: Floats) -> Floats:
         """The posterior variances of contrasts @ weights[terms]. (m, terms) gives (rows of weights, m)."""
         conversion = self.conversion[:, terms].tocsr()
         places = np.flatnonzero(np.diff(conversion.indptr))
-        return self.precision.variances(places, (conversion[places] @ contrasts.T).T)
+        return self._precision.variances(places, (conversion[places] @ contrasts.T).T)
+
+    @cached_property
+    def _precision(self) -> Precision:
+        """Of the fit with no signs pinned: that a monotone curve is flat somewhere is not certain."""
+        return self.curvature.penalised(self.band_penalty)
 
 
 def weighed(batch: Batch, prepared: Prepared) -> Batch:
@@ -67,9 +76,18 @@ def fit_plan(plan: Plan, prepared: Prepared, max_steps: int) -> PiecewiseFit:
     theta = plan.ridge.feasible(fit.theta)
     folded = fold(blueprint, theta, batch.values, curvatures)
     weights = family.to_classes(np.column_stack([theta[:, len(blueprint.rare)], theta @ folded.conversion]))
+    band_penalty = plan.ridge.penalty.copy()
+    band_penalty[len(blueprint.owners) :] /= _BAND_LEEWAY
     means = _term_means(folded.basis, prepared)
     return PiecewiseFit(
-        folded.basis, weights, means, fit.converged, fit.iterations, fit.precision, folded.conversion
+        folded.basis,
+        weights,
+        means,
+        fit.converged,
+        fit.iterations,
+        curvature,
+        band_penalty,
+        folded.conversion,
     )
 
 
