@@ -74,7 +74,7 @@ def profile(model: FittedModel, sample: Sample) -> Profile:
         )
     size = independent_rows(sample.groups)
     rows_per_group = max(len(sample) / size, 1.0) if group else 1.0
-    bias = _OVERFIT * min(model.n_terms / model.n_rows * rows_per_group, 1) + most_marginal / 2
+    bias = _OVERFIT * min(model.n_terms / model.n_rows * rows_per_group, 1) + most_marginal
     return Profile(
         features=tuple(histograms),
         scores=Histogram.of(score_positions(model, values), weights),
