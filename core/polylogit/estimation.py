@@ -71,7 +71,9 @@ def fit_polynomial(chosen: PolynomialChoice) -> Estimate:
     )
 
     def assessed(candidates: tuple[Candidate, ...]) -> tuple[Report, list[Notice]]:
-        report, notices = assess(model, prepared, validate(space, problem, solution, options), candidates)
+        # Separated classes have no optimum to approximate from, even where the solver came to rest.
+        held_out = validate(space, problem, replace(solution, converged=converged), options)
+        report, notices = assess(model, prepared, held_out, candidates)
         return with_standard_errors(report, model, prepared, problem, solution.theta), notices
 
     covariance = partial(Covariance.of, model, SampledRows.of(prepared), penalty)

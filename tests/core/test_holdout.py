@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn import metrics
+from sklearn.datasets import make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -230,3 +231,21 @@ def test_noise_is_validated_as_noise(options):
         figures = np.array([getattr(model.report.metrics.validation, name) for model in fits])
         assert abs(figures.mean() - 0.5) < 0.03
         assert figures.min() > 0.36
+
+
+def test_a_fit_that_separates_its_rows_is_validated_by_refits():
+    X, y = make_moons(5100, noise=0.15, random_state=0)
+    model = polylogit.fit(X[:100], y[:100], degree=6, penalty="none", scaling="bounded", report=True)
+    validation = model.report.metrics.validation
+    assert ("separation" in codes(model), validation.method) == (True, "5-fold cross-validation")
+    assert validation.accuracy == pytest.approx(np.mean(model.predict(X[100:]) == y[100:]), abs=0.06)
+
+
+def test_extreme_scores_do_not_disturb_the_ranking_of_the_rest():
+    gaps = []
+    for seed in range(4):
+        X, y = make_moons(5360, noise=0.25, random_state=seed)
+        model = polylogit.fit(X[:360], y[:360], degree=20, C=1e4, scaling="bounded", report=True)
+        fresh = metrics.roc_auc_score(y[360:], model.predict_proba(X[360:])[:, 1])
+        gaps.append(model.report.metrics.validation.auc - fresh)
+    assert abs(np.mean(gaps)) < 0.02

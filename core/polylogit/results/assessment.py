@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polylogit.arrays import Floats
+from polylogit.arrays import Floats, Ints
 from polylogit.errors import Notice
 from polylogit.fitted import FittedModel
 from polylogit.preparation.pipeline import Prepared
@@ -60,10 +60,22 @@ def _validation(
     metrics = in_folds.metrics(totals=totals, ranked=ranked, thresholds=True)
     validation = Validation(
         **vars(replace(metrics, method=held_out.description)),
-        std_error=mean_and_error(alone.losses, batch.weights, sample.groups[rows])[1],
+        std_error=_std_error(alone, fitted, sample.groups[rows]),
         used_for_selection=used_for_selection,
     )
     return validation, alone.losses
+
+
+def _std_error(held_out: Scored, fitted: Scored, groups: Ints) -> float | None:
+    """Of the log loss, as an estimate for this very model.
+
+    Beside the spread of the losses, it allows for the luck of the fit: a chi-squared variable over the groups,
+    whose degrees of freedom show in the gap between the losses in and out of sample.
+    """
+    loss, error = mean_and_error(held_out.losses, held_out.weights, groups)
+    n_groups = len(np.unique(groups))
+    dof = max(n_groups * (loss - np.average(fitted.losses, weights=fitted.weights)), 1.0)
+    return None if error is None else float(np.hypot(error, (2 * dof) ** 0.5 / n_groups))
 
 
 def _check_baseline(prepared: Prepared, held_out: HeldOut, losses: Floats) -> list[Notice]:

@@ -78,20 +78,18 @@ def on_one_scale(held_out: Floats, fitted: Floats, folds: Ints) -> Floats:
 
     A fold's model leans away from that fold's labels, so ranking rows of different folds by their held-out
     scores loses every tie and understates the AUC (Parker, Günter and Bedo, 2007). Quantile mapping takes the
-    lean out and keeps the order within a fold. It goes by the means of runs of rows, since a single fitted
-    score would bring its own row's label back in.
+    lean out and keeps the order within a fold. It goes by a few quantiles only, since every fitted score
+    would bring its own row's label back in, and an extreme one would drag its neighbours along.
     """
     mapped = np.empty_like(held_out)
     for fold in np.unique(folds):
         rows = np.flatnonzero(folds == fold)
-        edges = np.linspace(0, len(rows), max(len(rows) // _RUN_ROWS, 1) + 1).astype(int)
+        n_runs = max(len(rows) // _RUN_ROWS, 1)
+        middles = (2 * np.arange(n_runs) + 1) * len(rows) // (2 * n_runs)
         own = held_out.take(rows, axis=1)
         orders = own.argsort(axis=1)  # interpolation is several times as quick in order
         ascending = np.take_along_axis(own, orders, axis=1)
-        sources, targets = (
-            np.add.reduceat(scores, edges[:-1], axis=1) / np.diff(edges)
-            for scores in (ascending, np.sort(fitted.take(rows, axis=1), axis=1))
-        )
+        sources, targets = ascending[:, middles], np.sort(fitted.take(rows, axis=1), axis=1)[:, middles]
         for scores, order, values, source, target in zip(
             mapped, orders, ascending, sources, targets, strict=True
         ):
