@@ -69,12 +69,12 @@ def _validation(
 def _std_error(held_out: Scored, fitted: Scored, groups: Ints) -> float | None:
     """Of the log loss, as an estimate for this very model.
 
-    Beside the spread of the losses, it allows for the luck of the fit: a chi-squared variable over the groups,
-    whose degrees of freedom show in the gap between the losses in and out of sample.
+    Beside the spread of the losses, it allows for the luck of the fit: a chi-squared variable over the
+    groups, whose degrees of freedom show in the gap between the losses in and out of sample.
     """
     loss, error = mean_and_error(held_out.losses, held_out.weights, groups)
     n_groups = len(np.unique(groups))
-    dof = max(n_groups * (loss - np.average(fitted.losses, weights=fitted.weights)), 1.0)
+    dof = max(n_groups * (loss - float(np.average(fitted.losses, weights=fitted.weights))), 1.0)
     return None if error is None else float(np.hypot(error, (2 * dof) ** 0.5 / n_groups))
 
 

@@ -9,6 +9,7 @@ from polylogit.arrays import Floats, Ints, Mask
 _ROUNDING = 1e-13  # identical rows can score this far apart, by their place in a matrix product
 _BINS = 10
 _RUN_ROWS = 16
+_MOST_LEAN = 0.5  # of a score: models that differ by more disagree, which is no lean
 _GRID = np.arange(1, 100) / 100
 _QUANTILES = np.array(
     [0.001, 0.002, 0.005, 0.01, 0.02, *np.arange(1, 20) / 20, 0.98, 0.99, 0.995, 0.998, 0.999]
@@ -93,7 +94,9 @@ def on_one_scale(held_out: Floats, fitted: Floats, folds: Ints) -> Floats:
         for scores, order, values, source, target in zip(
             mapped, orders, ascending, sources, targets, strict=True
         ):
-            scores[rows[order]] = values + np.interp(values, source, target - source)
+            scores[rows[order]] = values + np.interp(
+                values, source, (target - source).clip(-_MOST_LEAN, _MOST_LEAN)
+            )
     return mapped
 
 
