@@ -1,6 +1,6 @@
 # Each target builds the virtual environments that it needs, and again when their requirements change.
 PYTHON ?= python3
-ONLY ?= fit wide predict frames serving interfaces upload quality truth isolation large crashes command_line
+ONLY ?= fit wide predict frames serving interfaces upload accuracy quality truth isolation large crashes command_line
 
 .PHONY: run test test-release lint bench
 
@@ -26,7 +26,7 @@ bench: .venv-bench/installed $(if $(filter serving,$(ONLY)),.venv-mlserver/insta
 # kserve, tritonclient and MLServer pin libraries older than ours, so they live apart.
 .venv/installed: REQUIREMENTS = -c constraints.txt -e .
 .venv-dev/installed: REQUIREMENTS = -c constraints.txt -e '.[test,lint]'
-.venv-bench/installed: REQUIREMENTS = -c constraints.txt -e '.[test]' catboost glum
+.venv-bench/installed: REQUIREMENTS = -c constraints.txt -e '.[test]' catboost glum interpret-core lightgbm
 .venv-clients/installed: REQUIREMENTS = 'tritonclient[http]==2.76.0' 'kserve==0.21.0; python_version < "3.14"'
 # MLServer needs Python 3.11 or 3.12 (make bench PYTHON=python3.12), and its workers die on a newer uvloop.
 .venv-mlserver/installed: REQUIREMENTS = mlserver==1.7.1 mlserver-sklearn==1.7.1 uvloop==0.21.0 \
