@@ -227,6 +227,16 @@ def test_dask_fit_equals_the_fit_in_memory(root, rows, expected, cluster):
     np.testing.assert_allclose(model.predict_proba(rows), expected, rtol=0, atol=1e-8)
 
 
+def test_piecewise_fit_on_dask_is_that_in_memory(root, rows, cluster, monkeypatch):
+    monkeypatch.setattr(
+        "polylogit.preparation.pipeline.SAMPLE_ROWS", 600
+    )  # so that the workers do the last fit
+    model = fit(root, "parquet", cluster.scheduler.address, basis="piecewise")
+    held = polylogit.fit(rows, target="y", basis="piecewise")
+    assert model.options["degree"] > 1
+    np.testing.assert_allclose(model.predict_proba(rows), held.predict_proba(rows), rtol=0, atol=5e-3)
+
+
 def test_errors_on_workers_keep_their_sentence(tmp_path, cluster):
     (tmp_path / "a.csv").write_text("a,y\n1,0\n2\n3,1\n")
     with pytest.raises(InvalidInput, match="Line 3"):

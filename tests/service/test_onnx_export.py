@@ -9,7 +9,7 @@ import pytest
 import polylogit
 from polylogit.formats.onnx import export
 from polylogit.table.conversion import as_table
-from tests.core.problems import mixed
+from tests.core.problems import mixed, stepped
 
 
 def run(file, columns):
@@ -27,6 +27,14 @@ def assert_agrees(model, frame):
     expected = model.probabilities(model.read(as_table(frame)))
     np.testing.assert_allclose(probabilities, expected, rtol=0, atol=1e-9)
     assert labels.tolist() == [model.classes[index] for index in model.decide(expected)]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_piecewise_model_gives_the_same_answers(n_classes):
+    model, fresh = polylogit.fit(*stepped(0, n_classes=n_classes), basis="piecewise"), stepped(1)[0]
+    fresh.loc[:20, "plan"] = "unseen"
+    assert any("!=" in name for name in model.basis.term_names)
+    assert_agrees(model, fresh)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -33,6 +33,7 @@ _CHEAP_REFITS, _COSTLY_REFITS = 8, 3
 _FOLDS_WORK = 3.0  # of a trial that is scored by refits, in trials that are not
 _FOLD_PRECISION = 1e-4  # nats; a fit that stops early would keep some of what it knew of the fold
 _WITHIN_REACH = 0.015  # of a rival's loss
+_FAR_AHEAD, _LEADING_BUDGET = 0.1, 4  # a problem that suits the polynomial so well is worth more work
 _RESERVE = 0.25  # of the budget, on top of it
 
 
@@ -157,6 +158,8 @@ class Trials:
         fitted, held_out = (self._family.loss(each, self.sample.batch.labels)[0] for each in scores)
         loss, error = mean_and_error(held_out, self._scored_weights, self.sample.groups)
         optimism = loss - float(np.average(fitted, weights=self._scored_weights))
+        if self._rival and loss < (1 - _FAR_AHEAD) * self._rival.loss:
+            self._budget = max(self._budget, _LEADING_BUDGET * self._rival.budget)
         self._charge(choice.form, work)
         trial = Trial(choice, self._n_terms(choice.form), held_out, loss, error, optimism)
         return self.done.setdefault(choice, trial)
@@ -199,7 +202,7 @@ class Trials:
 
     def _charge(self, form: Form, trials: float) -> None:
         self._spent += trials * self._work(form, len(self.sample))
-        self._progress(min(self._spent / self._budget, 1.0))
+        self._progress(min(self._spent / (self._rival.budget if self._rival else self._budget), 1.0))
 
 
 def _fit_near(whole: LaplacePosterior, rows: Expanded) -> Floats:
