@@ -17,7 +17,7 @@ def test_execute_succeeds_on_every_example_from_top_to_bottom(browser, tmp_path)
         for block in page.locator(".opblock").all():
             method = block.locator(".opblock-summary-method").inner_text()
             path = block.locator(".opblock-summary-path").get_attribute("data-path")
-            block.locator(".opblock-summary-control").click()
+            block.locator(".opblock-summary-control").dispatch_event("click")
             expect(execute := block.get_by_role("button", name="Execute")).to_be_visible()
             if method == "DELETE":
                 expect(block.locator("[data-param-in=path] input")).to_be_empty()
@@ -25,5 +25,5 @@ def test_execute_succeeds_on_every_example_from_top_to_bottom(browser, tmp_path)
                 execute.click()
                 status = block.locator(".live-responses-table .response .response-col_status")
                 expect(status, f"{method} {path}").to_have_text(min(paths[path][method.lower()]["responses"]))
-            block.locator(".opblock-summary-control").click()
+            block.locator(".opblock-summary-control").dispatch_event("click")
         assert faults == []

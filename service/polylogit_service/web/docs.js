@@ -2,11 +2,19 @@
 const spec = await (await fetch("openapi.json")).json();
 spec.servers = [{ url: new URL(".", location).href.replace(/\/$/, "") }];
 
+// Every error has the same body, so it is shown once for each route, under 4XX.
+for (const { responses } of Object.values(spec.paths).flatMap(Object.values)) {
+  for (const status in responses) {
+    if (status >= "400" && status !== "4XX") delete responses[status].content;
+  }
+}
+
 const ui = SwaggerUIBundle({
   spec,
   dom_id: "#docs",
   deepLinking: true,
   tryItOutEnabled: true,
+  syntaxHighlight: false, // it takes seconds on a report
   responseInterceptor: carryOver,
 });
 
