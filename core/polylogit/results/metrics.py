@@ -11,7 +11,7 @@ from polylogit.arrays import Floats, Ints
 from polylogit.errors import InvalidInput, Notice
 from polylogit.fitted import FittedModel
 from polylogit.glm.families import sigmoid
-from polylogit.preparation.pipeline import Subset
+from polylogit.preparation.typed_rows import Subset
 from polylogit.report import CalibrationBin, ClassMetrics, Metrics, ThresholdOutcome
 from polylogit.results.ranking import Ranking
 from polylogit.table.blocks import Sums

@@ -22,7 +22,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Coded:
+class DictionaryEncoded:
     """Row i holds `distinct[codes[i]]`, or nothing where its code is -1."""
 
     codes: Ints
@@ -79,7 +79,7 @@ def stored_index(names: Sequence[str], pandas_metadata: Mapping[str, Any] | None
     return _places([name in index for name in names])
 
 
-def unwrap(series: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
+def unwrap(series: Any) -> np.ndarray[Any, Any] | list[Any] | DictionaryEncoded:
     """A series in the form that is quickest to get: text is coded by the library that holds it."""
     if _is(series, "pandas", "Series") or _is(series, "pandas", "Index"):
         return _unwrap_pandas(series.array)
@@ -92,7 +92,7 @@ def unwrap(series: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
     return np.asarray(series)
 
 
-def _unwrap_pandas(array: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
+def _unwrap_pandas(array: Any) -> np.ndarray[Any, Any] | list[Any] | DictionaryEncoded:
     dtype = array.dtype
     if hasattr(dtype, "pyarrow_dtype") or getattr(dtype, "storage", None) == "pyarrow":
         return _unwrap_arrow(array.__arrow_array__())
@@ -102,23 +102,23 @@ def _unwrap_pandas(array: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
     if dtype.name == "object" or dtype.kind in "fmM" or (dtype.kind in "iu" and not array.isna().any()):
         return np.asarray(array)
     codes, distinct = array.factorize()
-    return Coded(codes, distinct.tolist())
+    return DictionaryEncoded(codes, distinct.tolist())
 
 
-def _unwrap_polars(series: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
+def _unwrap_polars(series: Any) -> np.ndarray[Any, Any] | list[Any] | DictionaryEncoded:
     polars, kind = sys.modules["polars"], series.dtype
     if kind in (polars.String, polars.Categorical, polars.Enum):
         texts = series.cast(polars.String)
         distinct = texts.drop_nulls().unique(maintain_order=True)
         codes = texts.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64).fill_null(-1)
-        return Coded(codes.to_numpy(), distinct.to_list())
+        return DictionaryEncoded(codes.to_numpy(), distinct.to_list())
     is_exact = kind.is_integer() and not series.has_nulls()  # beside a null, integers would become floats
     if kind.is_float() or is_exact or kind in (polars.Date, polars.Datetime, polars.Duration):
         return np.asarray(series.to_numpy())
     return list(series.to_list())
 
 
-def _unwrap_arrow(array: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
+def _unwrap_arrow(array: Any) -> np.ndarray[Any, Any] | list[Any] | DictionaryEncoded:
     kinds, kind = sys.modules["pyarrow"].types, array.type
     if kinds.is_dictionary(kind):  # its dictionary may hold values that no row has
         return _unwrap_arrow(array.cast(kind.value_type))
@@ -127,7 +127,7 @@ def _unwrap_arrow(array: Any) -> np.ndarray[Any, Any] | list[Any] | Coded:
             array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
         coded = array.dictionary_encode()
         codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
-        return Coded(codes.to_numpy(), coded.dictionary.to_pylist())
+        return DictionaryEncoded(codes.to_numpy(), coded.dictionary.to_pylist())
     is_exact = kinds.is_integer(kind) and not array.null_count
     is_timed = kinds.is_date(kind) or kinds.is_timestamp(kind) or kinds.is_duration(kind)
     if kinds.is_floating(kind) or is_exact or is_timed:

@@ -27,7 +27,7 @@ def as_column(values: Any, nested: bool = False) -> Column:
         values = values.tolist()  # None where masked
     if not isinstance(values, list | tuple):
         values = frames.unwrap(values)
-        if isinstance(values, frames.Coded):
+        if isinstance(values, frames.DictionaryEncoded):
             if set(map(type, values.distinct)) == {str}:
                 return Cells(values.codes.astype(np.intp, copy=False), values.distinct)
             levels = as_column(values.distinct, nested)
