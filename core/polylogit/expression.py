@@ -35,6 +35,9 @@ class Expression(NDArrayOperatorsMixin):
             return Concatenation(tuple(arguments[0]))
         if function is np.where:
             return Elementwise("where", (arguments[0], *map(_as_numbers, arguments[1:])))
+        if function is np.clip:
+            clipped: Expression = np.minimum(np.maximum(*arguments[:2]), arguments[2])
+            return clipped
         return NotImplemented  # type: ignore[no-any-return]
 
 

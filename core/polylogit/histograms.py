@@ -42,7 +42,7 @@ class Histogram:
             deciles = np.searchsorted(totals, totals[-1] * np.arange(1, _BINS) / _BINS)
             tied = deciles[1:][deciles[1:] == deciles[:-1]]
             quartiles = np.arange(1, 4 if len(tied) else 0) * len(distinct) // 4
-            ends = np.intersect1d(ends, [*deciles, *(tied - 1), *quartiles])
+            ends = np.intersect1d(ends, np.unique([*deciles, *(tied - 1), *quartiles]), assume_unique=True)
         cuts = distinct[ends] / 2 + distinct[ends + 1] / 2
         return cls(tuple(cuts.tolist()), tuple(binned(values, cuts, weights).tolist()), **of_all_rows)
 

@@ -119,10 +119,13 @@ class Coding:
         if (count := len(self.categories)) == 1:
             return 0
         slots = self.slots(sample.take(slice(None, None, 1 + len(sample) // max(_PAIRS // count**2, 2_000))))
-        pairs = slots.pair_counts().tocoo()
-        totals, (first, second) = pairs.diagonal(), pairs.coords
-        terms = pairs.data * (pairs.data - 1) / (totals[first] * totals[second])  # unbiased for rare levels
-        category = np.repeat(np.arange(count), np.diff(self.starts))
+        counts = slots.pair_counts()
+        totals = counts.diagonal() + 2  # so that two rare levels that meet by chance count for little
+        counts.data *= counts.data - 1
+        counts.eliminate_zeros()
+        pairs, category = counts.tocoo(), np.repeat(np.arange(count), np.diff(self.starts))
+        first, second = pairs.coords
+        terms = pairs.data / (totals[first] * totals[second])
         contingency = np.bincount(category[first] * count + category[second], terms, count**2) - 1
         is_dependent = np.triu(contingency.reshape(count, count) > 0.5, 1).any(axis=1)
         return int(np.flatnonzero(is_dependent).max(initial=-1)) + 1

@@ -22,4 +22,4 @@ class Ramp(Transform):
     def apply(self, x: Any, out: Any) -> Any:
         share = np.subtract(x, self.start, out=out)
         share /= self.end - self.start
-        return np.minimum(np.maximum(share, 0.0, out=out), 1.0, out=out)
+        return np.clip(share, 0.0, 1.0, out=out)
