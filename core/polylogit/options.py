@@ -164,10 +164,12 @@ class Options:
     def record(self) -> dict[str, Any]:
         """The options that are in force, as JSON would hold them."""
         idle = _POLYNOMIAL_OPTIONS if self.basis == "piecewise" else ()
-        values = {name: getattr(self, name) for name in _FIELDS if name not in idle}
+        values = {name: value for name, value in vars(self).items() if value is not None and name not in idle}
         if self.penalty == "none":
             del values["C"]
         for name, value in values.items():
+            if isinstance(value, str | int | float):
+                continue
             if isinstance(value, Mapping):
                 values[name] = {key if isinstance(key, str) else as_text(key): value[key] for key in value}
             elif TEXTS.holds(value):

@@ -8,6 +8,7 @@ from typing import Any
 from polylogit.deferred import later
 from polylogit.errors import InvalidInput
 from polylogit.estimation import fit_piecewise, fit_polynomial
+from polylogit.glm.coding import n_dense_terms
 from polylogit.glm.threads import THREADED_FROM_TERMS, one_thread
 from polylogit.limits import Limits
 from polylogit.model import Model
@@ -71,7 +72,7 @@ def train(
         )
 
         tell("fitting", 0.6)
-        if isinstance(choice, PolynomialChoice) and choice.basis.n_terms >= THREADED_FROM_TERMS:
+        if isinstance(choice, PolynomialChoice) and n_dense_terms(choice.basis) >= THREADED_FROM_TERMS:
             threads.close()
         estimate = (
             fit_polynomial(choice) if isinstance(choice, PolynomialChoice) else fit_piecewise(choice, options)

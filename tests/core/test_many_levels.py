@@ -236,3 +236,11 @@ def test_bands_by_blocks_agree_with_those_by_the_whole_hessian(
     for exact, found in zip(*curves, strict=True):
         assert_allclose(found.std_error, exact.std_error, rtol=tolerance)
         assert not np.array_equal(found.std_error, exact.std_error)
+
+
+def test_the_limit_on_cells_counts_only_dense_terms():
+    X, y = table(2)
+    fit = partial(train, as_table(X, None), Options(degree=1, C=1), y=as_column(y), report=False)
+    assert fit(limits=Limits(max_cells=5 * len(X))).n_terms == 49
+    with pytest.raises(polylogit.LimitExceeded, match="12,500 rows × terms"):
+        fit(limits=Limits(max_cells=4 * len(X)))

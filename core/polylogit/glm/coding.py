@@ -18,8 +18,7 @@ from polylogit.table.values import Values
 
 Sparse: TypeAlias = "scipy.sparse.csr_array[np.float64]"
 
-LEAST_LEVELS = 12  # fewer indicators are quicker as dense terms
-
+_LEAST_LEVELS = 12  # fewer indicators are quicker as dense terms
 _PAIRS = 2**17  # of slots, that are counted to see whether categories depend on one another
 
 
@@ -62,11 +61,9 @@ class Coding:
     @classmethod
     def of(cls, basis: Basis, sample: Values) -> "Coding | None":
         """With the terms unscaled. None if no category has enough levels."""
-        if all(len(category.levels) < LEAST_LEVELS for category in basis.rows.categories):
+        if (split := split_large(basis)) is None:
             return None
-        split = SplitBasis.of(basis, LEAST_LEVELS)
-        if not (categories := sorted(split.categories, key=lambda category: category.n_levels)):
-            return None
+        categories = sorted(split.categories, key=lambda category: category.n_levels)
         spread = scipy.sparse.vstack([_spread(each, 1 + basis.n_terms) for each in categories], format="csr")
         coding = cls(split.dense, np.append(0, 1 + split.dense_places), categories, spread)
         return replace(coding, n_dependent=coding._count_dependent(sample))
@@ -138,6 +135,19 @@ class Coding:
             _, (_, offsets, scales) = category.arrays
             absent[category.places] = -offsets / scales
         return absent
+
+
+def split_large(basis: Basis) -> SplitBasis | None:
+    """The categories that are fitted from their codes, and the rest. None if there are none."""
+    if all(len(category.levels) < _LEAST_LEVELS for category in basis.rows.categories):
+        return None
+    split = SplitBasis.of(basis, _LEAST_LEVELS)
+    return split if split.categories else None
+
+
+def n_dense_terms(basis: Basis) -> int:
+    split = split_large(basis)
+    return (split.dense if split else basis).n_terms
 
 
 def _spread(category: LevelTerms, size: int) -> Sparse:

@@ -82,7 +82,8 @@ class Grams:
 
     def _add_dense(self, terms: Floats, weights: Floats) -> None:
         size, n_rows = terms.shape
-        weights = np.where(weights > _NEGLIGIBLE_WEIGHT, weights, 0).astype(terms.dtype, copy=False)
+        if terms.dtype == np.float32:
+            weights = np.where(weights > _NEGLIGIBLE_WEIGHT, weights, 0).astype(np.float32)
         if len(weights) > size:  # one matrix product serves all the weights
             for rows in chunks(n_rows, size * size):
                 self.dense += (weights[:, rows] @ _products(terms[:, rows]).T).reshape(self.dense.shape)

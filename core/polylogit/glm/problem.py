@@ -9,8 +9,9 @@ import numpy as np
 from polylogit.arrays import Floats
 from polylogit.basis.basis import Basis
 from polylogit.glm.coding import Coding
-from polylogit.glm.design import Chunk, Design, Expanded, moments_of_designs, moments_of_terms, unscaled_terms
+from polylogit.glm.design import Chunk, Design, Expanded, unscaled_terms
 from polylogit.glm.families import Family, family_for
+from polylogit.glm.moments import moments_of_designs, moments_of_terms
 from polylogit.glm.objective import Objective
 from polylogit.glm.scaler import Moments, Scaler
 from polylogit.glm.solvers import dual

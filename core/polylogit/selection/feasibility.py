@@ -7,6 +7,7 @@ from polylogit.basis.basis import Basis
 from polylogit.basis.polynomial_basis import Form
 from polylogit.errors import InvalidInput, LimitExceeded, quote
 from polylogit.features.numeric import NumericFeature
+from polylogit.glm.coding import n_dense_terms
 from polylogit.limits import Limits
 from polylogit.preparation.pipeline import Prepared
 from polylogit.transforms.affine import Affine
@@ -35,10 +36,13 @@ def obstacle(basis: Basis, degree: int, prepared: Prepared, limits: Limits) -> t
     """An error's code and its cause."""
     n_terms = basis.n_terms
     n_held_rows = prepared.n_rows if prepared.train.is_held else 0
+    # Large categories take no cells. Finding them out costs time, so it waits until it could matter.
+    is_large = n_terms <= limits.max_terms and n_terms * n_held_rows > limits.max_cells
+    n_cells = (n_dense_terms(basis) if is_large else n_terms) * n_held_rows
     for count, limit, what in (
         (n_terms, limits.max_terms, "terms"),
         (n_terms * len(prepared.classes), limits.max_coefficients, "terms × classes"),
-        (n_terms * n_held_rows, limits.max_cells, "rows × terms"),
+        (n_cells, limits.max_cells, "rows × terms"),
     ):
         if count > limit:
             return "too_many_terms", f"Degree {degree} makes {count:,} {what}, past the limit of {limit:,}"

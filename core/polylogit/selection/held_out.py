@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from polylogit.arrays import Floats
+from polylogit.glm.coding import n_dense_terms
 from polylogit.glm.posterior import ApproximateFit, BlockFit, LaplacePosterior
 from polylogit.glm.problem import Problem
 from polylogit.glm.solvers.class_blocks import ClassBlocks, blocks_fit
@@ -30,7 +31,7 @@ def validate(space: Space, problem: Problem, solution: Solution, options: Option
     prepared, family = space.prepared, problem.objective.family
     sample = prepared.sample
     if problem.rows is None:
-        sample = sample.thinned(_VALIDATION_CELLS // _dense_size(problem))
+        sample = sample.thinned(_VALIDATION_CELLS // max(n_dense_terms(problem.basis), 1))
     if sample.holdout.is_by_rows and solution.converged:
         held_out = _by_blocks(space, sample, problem, solution)
         if held_out is None and n_unknowns(problem) <= NEWTON_UNKNOWNS:
@@ -102,8 +103,3 @@ def _past_one_step(held_out: HeldOut, levels: SparseLevels | None) -> HeldOut:
         return held_out
     alone, in_folds = levels.excess(held_out.sample.groups), levels.excess(held_out.folds)
     return replace(held_out, scores=held_out.scores + alone, fold_scores=held_out.fold_scores + in_folds)
-
-
-def _dense_size(problem: Problem) -> int:
-    coding = problem.objective.coding
-    return len(coding.dense_places) if coding else problem.basis.n_terms

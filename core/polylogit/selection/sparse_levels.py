@@ -12,8 +12,8 @@ from operator import add
 import numpy as np
 
 from polylogit.arrays import Floats, Ints, chunks
-from polylogit.basis.lookup import LevelTerms, SplitBasis
-from polylogit.glm.coding import LEAST_LEVELS, Slots
+from polylogit.basis.lookup import LevelTerms
+from polylogit.glm.coding import Slots, split_large
 from polylogit.glm.families import sigmoid, softmax
 from polylogit.glm.problem import Problem
 from polylogit.table.blocks import Dataset, InMemory, Sums
@@ -38,12 +38,9 @@ class SparseLevels:
         cls, problem: Problem, theta: Floats, rows: Dataset[Batch], sample: Batch
     ) -> "SparseLevels | None":
         """`theta` is the optimum for `rows`. None if there is no large category."""
-        if all(len(category.levels) < LEAST_LEVELS for category in problem.basis.rows.categories):
+        if (split := split_large(problem.basis)) is None:
             return None
-        categories, amounts = (
-            SplitBasis.of(problem.basis, LEAST_LEVELS).categories,
-            _amounts(problem, theta, sample),
-        )
+        categories, amounts = split.categories, _amounts(problem, theta, sample)
         if isinstance(rows, InMemory) and rows.block is sample:
             totals = _totals(problem, categories, sample, amounts)
         else:

@@ -21,7 +21,8 @@ _OPPOSITES = [set(pair.split("/")) for pair in _PAIRS.split()]
 
 def label_cells(column: Column, na_values: Sequence[str]) -> Cells:
     """Without the markers that are surely no class. `classes_of` judges the others."""
-    return column.without([marker for marker in na_values if marker not in _doubted(na_values)]).as_cells()
+    doubted = _doubted(na_values)
+    return column.without([marker for marker in na_values if marker not in doubted]).as_cells()
 
 
 def _doubted(na_values: Sequence[str]) -> Sequence[str]:
