@@ -244,3 +244,14 @@ def test_the_limit_on_cells_counts_only_dense_terms():
     assert fit(limits=Limits(max_cells=5 * len(X))).n_terms == 49
     with pytest.raises(polylogit.LimitExceeded, match="12,500 rows × terms"):
         fit(limits=Limits(max_cells=4 * len(X)))
+
+
+def test_a_streamed_table_with_an_unlabelled_block_gets_the_same_report():
+    X, y = table(4)
+    whole = as_table(X.assign(y=np.where(np.arange(len(y)) < 50, np.nan, y)), None)
+    parts = [partial(iter, [whole.take(rows)]) for rows in np.split(np.arange(len(X)), [50, 900])]
+    held, streamed = (
+        train(data, Options(degree=1, C=1, solver="lbfgs"), target="y").report.metrics.validation
+        for data in (whole, Streamed(parts))
+    )
+    assert streamed.log_loss == pytest.approx(held.log_loss, abs=1e-3)

@@ -6,8 +6,7 @@ one-dimensional refit is solved in full, and its excess over the step is added t
 """
 
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 
 import numpy as np
 
@@ -99,8 +98,10 @@ def _amounts(problem: Problem, theta: Floats, batch: Batch) -> Floats:
 
 
 def _totals_of_rows(problem: Problem, theta: Floats, categories: list[LevelTerms], batch: Batch) -> Sums:
-    parts = map(batch.take, chunks(len(batch), 8 * len(theta)))
-    return reduce(add, (_totals(problem, categories, part, _amounts(problem, theta, part)) for part in parts))
+    totals = Sums([0.0] * len(categories))
+    for part in map(batch.take, chunks(len(batch), 8 * len(theta))):
+        totals += _totals(problem, categories, part, _amounts(problem, theta, part))
+    return totals
 
 
 def _totals(problem: Problem, categories: list[LevelTerms], batch: Batch, amounts: Floats) -> Sums:
