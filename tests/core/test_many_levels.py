@@ -1,5 +1,6 @@
 """Categories that are fitted from their codes, and the block preconditioner for many levels or classes."""
 
+import pickle
 from dataclasses import replace
 from functools import partial
 
@@ -250,8 +251,27 @@ def test_a_streamed_table_with_an_unlabelled_block_gets_the_same_report():
     X, y = table(4)
     whole = as_table(X.assign(y=np.where(np.arange(len(y)) < 50, np.nan, y)), None)
     parts = [partial(iter, [whole.take(rows)]) for rows in np.split(np.arange(len(X)), [50, 900])]
+
+    def as_if_elsewhere(measure, partitions):
+        return map(pickle.loads(pickle.dumps(measure)), partitions)
+
     held, streamed = (
         train(data, Options(degree=1, C=1, solver="lbfgs"), target="y").report.metrics.validation
-        for data in (whole, Streamed(parts))
+        for data in (whole, Streamed(parts, as_if_elsewhere))
     )
     assert streamed.log_loss == pytest.approx(held.log_loss, abs=1e-3)
+
+
+def test_rows_that_outweigh_their_levels_are_validated_by_the_whole_hessian(monkeypatch):
+    X, y = table(4)
+    options = {"degree": 1, "C": 1, "sample_weight": 10 ** np.random.default_rng(0).uniform(-9, 3, len(y))}
+    losses = []
+    for price in (np.inf, 0):
+        monkeypatch.setattr(solving, "_DEAR_HESSIAN", price)
+        losses.append(polylogit.fit(X, y, report=True, **options).report.metrics.validation.log_loss)
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+def test_a_fit_of_no_steps_still_has_its_effects():
+    model = polylogit.fit(*table(6, (60, 30)), degree=1, C=1, max_iter=0)
+    assert all(curve.std_error.shape == curve.effect.shape for curve in model.dependence.curves)

@@ -15,14 +15,16 @@ from polylogit.selection.validation import FOLD_ROUNDS, MAX_LEVERAGE
 from polylogit.table.values import Batch
 
 _MOST_OPTIMISM = 0.3  # of the training loss
+_LEAST_SPARE = 0.1
+_MOST_CAPPED = 0.01  # of the rows' weight
 
 
 @dataclass(frozen=True, eq=False)
 class _LeftOut:
     alone: Floats
     in_fold: Floats
-    training_loss: float
-    optimism: float  # how much higher the loss is for the rows left out, to first order
+    excess_optimism: float  # past what is allowed, in the summed loss and to first order
+    excess_weight: float  # likewise, of the rows whose leverage was capped
 
 
 def leave_out_by_blocks(
@@ -30,13 +32,15 @@ def leave_out_by_blocks(
 ) -> tuple[Floats, Floats] | None:
     """The scores with each row's group removed, and with its whole fold removed, of shape (classes, rows).
 
-    None where dense terms follow the rows so closely that the blocks would understate the loss.
+    None where the fit follows its rows so closely that the blocks would misjudge the loss.
     """
     uncertainty = np.empty((0, fit.theta.size)) if uncertainty is None else uncertainty
     rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     parts = [_leave_out(fit, sample.drawn.take(each), sample.groups[each], uncertainty) for each in rows]
     is_mostly_dense = 2 * len(fit.blocks.joint) > fit.theta.shape[1]
-    if is_mostly_dense and sum(part.optimism - _MOST_OPTIMISM * part.training_loss for part in parts) > 0:
+    if is_mostly_dense and sum(part.excess_optimism for part in parts) > 0:
+        return None
+    if sum(part.excess_weight for part in parts) > 0:
         return None
     order = np.concatenate(rows).argsort()
     alone, in_folds = np.hstack([part.alone for part in parts]), np.hstack([part.in_fold for part in parts])
@@ -63,8 +67,12 @@ def _leave_out(fit: BlockFit, fold: Batch, groups: Ints, uncertainty: Floats) ->
     shift = leverage * together
     for direction in map(scores_of, directions):
         shift += direction * np.einsum("kn,kn->n", direction, together)
-    shift /= np.maximum(1 - leverage * variances * _group_sums(weights[None], groups), 1 - MAX_LEVERAGE)
-    optimism = float(np.vdot(residuals, shift))
+    spare = 1 - leverage * variances * _group_sums(weights[None], groups)
+    # Several categories' leverages are added as if they were independent, so their sum can pass 1.
+    least = _LEAST_SPARE if len(fit.blocks.categories) > 1 else 1 - MAX_LEVERAGE
+    shift /= np.maximum(spare, least)
+    excess_weight = float((spare < least).any(axis=0) @ weights - _MOST_CAPPED * weights.sum())
+    excess_optimism = float(np.vdot(residuals, shift) - _MOST_OPTIMISM * losses @ weights)
 
     ends = np.cumsum([len(chunk.labels) for chunk in chunks[:-1]], dtype=int)
     moved = shift
@@ -74,7 +82,7 @@ def _leave_out(fit: BlockFit, fold: Batch, groups: Ints, uncertainty: Floats) ->
         pull = np.sum(by_chunk, axis=0)
         sway = np.tensordot(np.tensordot(directions, pull), directions, 1)
         moved = scores_of(fit.blocks.solve_by_class(pull) / objective.total_weight + sway)
-    return _LeftOut(fitted + shift, fitted + moved, float(losses @ weights), optimism)
+    return _LeftOut(fitted + shift, fitted + moved, excess_optimism, excess_weight)
 
 
 def _group_sums(values: Floats, groups: Ints) -> Floats:

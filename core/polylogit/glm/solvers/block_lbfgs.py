@@ -54,5 +54,5 @@ class _Renewed:
     def _renew(self, theta: Floats) -> None:
         # Beside levels, the intercept is all but redundant, and what is left of it takes float64 to see.
         precision: Precision = np.float64 if self._objective.coding else np.float32
-        self._solve = ClassBlocks.at(self._objective, theta, precision).solve
+        self._solve = ClassBlocks.at(self._objective, theta if theta.any() else None, precision).solve
         self._theta, self._norms = theta, []

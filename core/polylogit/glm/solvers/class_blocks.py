@@ -1,6 +1,6 @@
 """A stand-in for the inverse Hessian where classes or levels are many: one block for each class."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -42,8 +42,10 @@ class ClassBlocks:
     categories: list[_Category]
 
     @classmethod
-    def at(cls, objective: Objective, theta: Floats, precision: Precision = np.float64) -> "ClassBlocks":
-        """In one pass over the rows."""
+    def at(
+        cls, objective: Objective, theta: Floats | None, precision: Precision = np.float64
+    ) -> "ClassBlocks":
+        """In one pass over the rows. None stands for θ = 0, where one block serves all the classes."""
         coding, ridge = objective.coding, objective.penalty / objective.total_weight
         n_joint, joint = joint_terms(objective)
         grams = objective.blocks.sum(
@@ -158,14 +160,14 @@ def _fit(objective: Objective, joint: Ints) -> bool:
 
 
 def _class_grams(
-    objective: Objective, theta: Floats, n_joint: int, precision: Precision, block: Iterable[Chunk]
+    objective: Objective, theta: Floats | None, n_joint: int, precision: Precision, block: Iterable[Chunk]
 ) -> Grams:
     family, unit = objective.family, objective.n_rows / objective.total_weight
-    by_class, weigh = family.to_classes(theta), family.variances
-    if not theta.any():  # the classes are alike, and one block serves them all
-        by_class, variance = by_class[:1], family.variances(by_class[:, :1])[0, 0]
-        weigh = partial(np.full_like, fill_value=variance)
-    grams = Grams.zeros(len(by_class), theta.shape[1], objective.coding, n_joint)
+    weigh: Callable[[Floats], Floats] = family.variances
+    by_class = family.to_classes(np.zeros(objective.shape) if theta is None else theta)
+    if theta is None:
+        by_class, weigh = by_class[:1], partial(np.full_like, fill_value=weigh(by_class[:, :1])[0, 0])
+    grams = Grams.zeros(len(by_class), by_class.shape[1], objective.coding, n_joint)
     for chunk in block:
         grams.add(chunk, chunk.scores(by_class), weigh, unit, precision)
     return grams
