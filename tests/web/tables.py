@@ -37,3 +37,11 @@ def twelve_classes_csv():
     labels = np.arange(360) % 12
     x, y = np.array([labels % 4, labels // 4]) + rng.normal(scale=0.2, size=(2, 360))
     return as_csv("x,y,left", x, y, [f"c{label:02}" for label in labels])
+
+
+def steps_csv():
+    """The risk jumps at two doses, which no polynomial follows."""
+    rng = np.random.default_rng(0)
+    dose, age = rng.uniform(0, 10, size=(2, 600)).round(2)
+    score = 6 * ((dose > 2) & (dose < 3) | (dose > 8)) + 0.3 * age - 4.5
+    return as_csv("dose,age,left", dose, age, np.where(score > rng.logistic(size=600), "yes", "no"))

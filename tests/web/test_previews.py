@@ -22,7 +22,7 @@ from tests.web.steps import (
     train,
     train_example,
 )
-from tests.web.tables import customers_csv
+from tests.web.tables import customers_csv, steps_csv
 
 
 def test_the_sliders_underfit_and_overfit_and_store_nothing_until_asked(page, client):
@@ -162,3 +162,25 @@ def test_a_model_without_rows_moves_its_threshold_and_gets_its_sliders_back_with
     choose(tab, customers_csv(), "renamed.csv")
     expect(tab.locator("#degree")).to_be_visible()
     expect(button(tab, "Store this model")).to_be_enabled()
+
+
+def test_a_piecewise_model_keeps_its_basis_under_the_sliders_and_can_try_a_polynomial(page, client):
+    choose(page, steps_csv())
+    searched = client.get(f"/models/{train(page)}").json()["options"]
+    stored = page.locator("#badge").inner_text()
+    assert stored.startswith("Stored · piecewise")
+    expect(page.locator("#C")).to_be_hidden()
+    slide(page, "degree", 2)
+    expect(page.locator("#badge")).to_have_text("Preview, not stored · piecewise, degree 2")
+    button(page, "Try a polynomial").click()
+    slide(page, "C", "none")
+    slide(page, "degree", 20)
+    expect(page.locator("#badge")).to_have_text("Preview, not stored · degree 20")
+    button(page, "Back to piecewise").click()
+    expect(page.locator("#badge")).to_have_text(stored)
+
+    slide(page, "threshold", 0.9)
+    settle(page)
+    shown = matrix(page), figure(page, "log_loss").inner_text()
+    assert client.get(f"/models/{store(page)}").json()["options"] == searched | {"threshold": 0.9}
+    assert (matrix(page), figure(page, "log_loss").inner_text()) == shown

@@ -1,4 +1,4 @@
-// The search's curve: every candidate's log loss by degree, and a line through the best of each degree.
+// The search's curve: every candidate's log loss by degree, and for each basis a line through the best of each degree.
 
 import { dot, frame, line } from "./chart.js";
 
@@ -6,9 +6,7 @@ import { dot, frame, line } from "./chart.js";
 export function drawSearch(size, { candidates, metrics }, preview) {
   const validation = preview?.metrics.validation;
   const previewed = validation && { degree: preview.options.degree, log_loss: validation.log_loss };
-  const best = [...Map.groupBy(candidates, (candidate) => candidate.degree).values()]
-    .map((group) => group.reduce((a, b) => (b.log_loss < a.log_loss ? b : a)))
-    .sort((a, b) => a.degree - b.degree);
+  const byBasis = Map.groupBy(candidates, (candidate) => candidate.basis);
   const shown = previewed ? [...candidates, previewed] : candidates;
   const top = Math.max(...shown.map((candidate) => candidate.degree));
   const degrees = Array.from({ length: top }, (_, index) => index + 1);
@@ -23,9 +21,14 @@ export function drawSearch(size, { candidates, metrics }, preview) {
   );
   const place = ({ degree, log_loss }) => at(degree, Math.min(log_loss, Math.max(least, most) + pad));
   return around(
-    candidates.map((candidate) => dot(place(candidate), 2.5, { class: "candidate" })),
-    line(best.map(place), { class: "trace" }),
+    candidates.map((candidate) => dot(place(candidate), 2.5, { class: `candidate ${candidate.basis}` })),
+    [...byBasis].map(([basis, own]) => line(bestOfEachDegree(own).map(place), { class: `trace ${basis}` })),
     dot(place(candidates.find((candidate) => candidate.chosen)), 6, { class: "chosen" }),
     previewed && dot(place(previewed), 5, { class: "previewed" }),
   );
 }
+
+const bestOfEachDegree = (candidates) =>
+  [...Map.groupBy(candidates, (candidate) => candidate.degree).values()]
+    .map((group) => group.reduce((a, b) => (b.log_loss < a.log_loss ? b : a)))
+    .sort((a, b) => a.degree - b.degree);

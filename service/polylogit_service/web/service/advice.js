@@ -19,6 +19,7 @@ const REWORDINGS = [
   [/name one as positive_class/, `choose the positive class ${IN_COLUMNS}`],
   [/set header to true or false/, "say which with “First line”"],
   [/name its (real )?charset(, as in Content-Type: [^,]*(?=\.$))?/, "choose its “Encoding”"],
+  [/, or basis polynomial/, ""],
   [/use penalty l2/, "move the Penalty slider away from “none”"],
   [/raise (max_iter|tol) or strengthen the penalty/, "strengthen the penalty"],
   [/, or raise (max_\w+|the limit)/, ""],

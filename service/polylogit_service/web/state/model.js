@@ -8,7 +8,7 @@ import { axisRanges, firstSlice } from "./slice.js";
 import { isWorkbook } from "./source.js";
 import { attempt, set, state } from "./state.js";
 import { atThreshold } from "./threshold.js";
-import { editedOptions } from "./tuning.js";
+import { editedOptions, isPiecewise } from "./tuning.js";
 
 const RESOLUTION = 120;
 
@@ -59,8 +59,8 @@ export function editModel(changes) {
 export const undoEdits = () => set(state.model, { edits: {} });
 
 /**
- * What every card is drawn from. With the rows at hand, an edit is previewed by the request that would store
- * it. `isRefitted` says that the coefficients differ too, so that the stored model cannot predict in its place.
+ * What every card is drawn from. An edit is previewed by the request that would store it. `isRefitted` says
+ * that more than the threshold differs, so that the stored model cannot predict in the preview's place.
  */
 export function shownModel() {
   const { model } = state;
@@ -68,8 +68,10 @@ export function shownModel() {
   const origin = state.origins.get(id);
   const { threshold, ...tuning } = edits;
   const isEdited = Object.keys(edits).length > 0;
-  const isPreviewed = Boolean(origin) && isEdited;
-  const isRefitted = isPreviewed && Object.keys(tuning).length > 0;
+  const isRefitted = Object.keys(tuning).length > 0;
+  // A searched polynomial's validation allows for the search, so storing it anew shifts the figures a little.
+  const wouldShift = stored.candidates.length > 0 && !isPiecewise(stored.options);
+  const isPreviewed = isRefitted || (isEdited && wouldShift && Boolean(origin));
   const decision = "threshold" in edits ? { threshold, positive_class: stored.options.positive_class } : {};
   const options = isEdited ? editedOptions(stored, edits) : origin?.options;
   const slice = sliceOf(model);

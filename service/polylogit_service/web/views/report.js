@@ -6,6 +6,7 @@ import { drawSearch } from "../charts/search.js";
 import { h } from "../dom.js";
 import { count, counted, decimal, number, percent, quoted } from "../format.js";
 import { reworded } from "../service/advice.js";
+import { isPiecewise } from "../state/tuning.js";
 import { advice, bars, card, headline, note, problem, scrolling, table } from "./parts.js";
 
 const MOST_TERMS = 300;
@@ -77,6 +78,7 @@ export function searchCard({ stored, preview, isRefitted }) {
     chosen
       ? note(
           `Degree ${chosen.degree} was chosen among ${stored.candidates.length} candidates.`,
+          stored.candidates.some(isPiecewise) && " Green ones are piecewise.",
           ring && " The ring is the preview.",
         )
       : note("Degree and penalty were given, so nothing was searched."),

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { counted, moment, number } from "../format.js";
 import { batchReplies } from "../state/batch.js";
+import { isPiecewise } from "../state/tuning.js";
 import { batchCard } from "./batch.js";
 import { boundaryCard } from "./boundary.js";
 import { comparisonCard } from "./comparison.js";
@@ -79,7 +80,8 @@ function heading({ id, stored, report, origin, preview }, models) {
   const file = origin?.source.file.name ?? stored.data?.name;
   const isStored = !preview && report.options.threshold === stored.options.threshold;
   const { degree, threshold = 0.5 } = report.options;
-  const settings = `degree ${degree}${threshold === 0.5 ? "" : `, threshold ${number(threshold)}`}`;
+  const basis = isPiecewise(report.options) ? "piecewise, " : "";
+  const settings = `${basis}degree ${degree}${threshold === 0.5 ? "" : `, threshold ${number(threshold)}`}`;
   const aliases = (isStored && models.find((model) => model.model_id === id)?.aliases) || [];
   return h(
     "header",

@@ -6,31 +6,33 @@ import { jobFor, train } from "../state/jobs.js";
 import { editModel, undoEdits } from "../state/model.js";
 import { attempt } from "../state/state.js";
 import { outcomesOf } from "../state/threshold.js";
-import { degreeStops, penaltyStops } from "../state/tuning.js";
+import { basisEdits, degreeStops, isPiecewise, penaltyStops } from "../state/tuning.js";
 import { jobsAt } from "./data.js";
 import { button, note, problemAt, slider } from "./parts.js";
 
 export function tuningControls(shown) {
   const { stored, origin, model } = shown;
-  const { degree, C = null, threshold, positive_class } = { ...stored.options, ...model.edits };
+  const { basis, degree, C = null, threshold, positive_class } = { ...stored.options, ...model.edits };
+  const searched = basisEdits(stored, basis);
   const thresholds = outcomesOf(stored).map((outcome) => outcome.threshold);
   const control = (name, settings) =>
     slider({ id: name, onMove: (value) => editModel({ [name]: value }), ...settings });
   const refitting = () => [
     control("degree", {
       name: "Degree",
-      stops: degreeStops(stored),
+      stops: degreeStops(stored.features, searched),
       value: degree,
       text: String(degree),
-      ends: ["straight", "winding"],
+      ends: isPiecewise(searched) ? ["curves alone", "with products"] : ["straight", "winding"],
     }),
-    control("C", {
-      name: "Penalty",
-      stops: penaltyStops(stored),
-      value: C,
-      text: C ? `C = ${number(C, 2)}` : "none",
-      ends: ["none", "strong"],
-    }),
+    !isPiecewise(searched) &&
+      control("C", {
+        name: "Penalty",
+        stops: penaltyStops(searched.C),
+        value: C,
+        text: C ? `C = ${number(C, 2)}` : "none",
+        ends: ["none", "strong"],
+      }),
   ];
   return h(
     "div",
@@ -48,10 +50,22 @@ export function tuningControls(shown) {
           ends: ["often", "seldom"],
         }),
     ),
+    origin && isPiecewise(stored.options) && basisSwitch(stored, basis),
     !origin && note("A model keeps no rows. Choose its file again to see the points and change the degree."),
     shown.isEdited && previewBar(shown),
     jobsAt("store"),
     problemAt("store"),
+  );
+}
+
+function basisSwitch(stored, basis) {
+  const [text, other] = isPiecewise({ basis })
+    ? ["This model is piecewise: a curve for each column, and products of a few pieces. ", "polynomial"]
+    : ["This is one polynomial in all the columns. ", "piecewise"];
+  const change = () => editModel(basisEdits(stored, other));
+  return note(
+    text,
+    button(other === "piecewise" ? "Back to piecewise" : "Try a polynomial", change, { class: "link" }),
   );
 }
 
