@@ -1,16 +1,11 @@
-// The open model, and what the page shows of it: the model itself, or a preview of the user's edits.
+// The open model, and the user's edits to it.
 
 import { whenDrawn } from "../dom.js";
-import { call, get, upload } from "../service/api.js";
-import { ask } from "./replies.js";
-import { rowOf, typicalTexts } from "./rows.js";
-import { axisRanges, firstSlice } from "./slice.js";
+import { get } from "../service/api.js";
+import { typicalTexts } from "./rows.js";
+import { firstSlice } from "./slice.js";
 import { isWorkbook } from "./source.js";
 import { attempt, set, state } from "./state.js";
-import { atThreshold } from "./threshold.js";
-import { editedOptions, isPiecewise } from "./tuning.js";
-
-const RESOLUTION = 120;
 
 /** A stored preview takes over the axes, the held values and the rest from `previewed`. */
 export const openModel = (id, previewed) =>
@@ -25,12 +20,11 @@ export const openModel = (id, previewed) =>
       set(state, {
         model: { ...view, id: report.model_id, report, effects, edits: {} },
         showsColumns,
-        problems: {},
+        problems: { data: state.problems.data }, // the others were about the model before
       });
       matchRows();
       history.replaceState(null, "", `#${report.model_id}`);
-      if (!previewed)
-        whenDrawn("results", (results) => results.firstChild.scrollIntoView({ block: "nearest" }));
+      if (!previewed) whenDrawn("results", bringIntoView);
     } catch (error) {
       if (state.opening === id) throw error;
     } finally {
@@ -58,85 +52,20 @@ export function editModel(changes) {
 
 export const undoEdits = () => set(state.model, { edits: {} });
 
-/**
- * What every card is drawn from. An edit is previewed by the request that would store it. `isRefitted` says
- * that more than the threshold differs, so that the stored model cannot predict in the preview's place.
- */
-export function shownModel() {
-  const { model } = state;
-  const { id, edits, report: stored } = model;
-  const origin = state.origins.get(id);
-  const { threshold, ...tuning } = edits;
-  const isEdited = Object.keys(edits).length > 0;
-  const isRefitted = Object.keys(tuning).length > 0;
-  // A searched polynomial's validation allows for the search, so storing it anew shifts the figures a little.
-  const wouldShift = stored.candidates.length > 0 && !isPiecewise(stored.options);
-  const isPreviewed = isRefitted || (isEdited && wouldShift && Boolean(origin));
-  const decision = "threshold" in edits ? { threshold, positive_class: stored.options.positive_class } : {};
-  const options = isEdited ? editedOptions(stored, edits) : origin?.options;
-  const slice = sliceOf(model);
-  const fitted = ask(`fit ${id}`, [origin?.source, isPreviewed && options, slice, decision], (settings) =>
-    isPreviewed
-      ? fetchPreview(origin.source, options, slice, settings)
-      : fetchBoundary({ id, origin, slice, decision }, { resolution: RESOLUTION }, settings),
-  );
-  const coefficients = ask(`coefficients ${id}`, id, (settings) =>
-    get(`models/${id}/coefficients`, settings),
-  );
-  const preview = isPreviewed ? fitted.latest?.preview : null;
-  return {
-    id,
-    model,
-    stored,
-    origin,
-    options,
-    slice,
-    decision,
-    isEdited,
-    isRefitted,
-    fitted,
-    preview,
-    isWaiting: isPreviewed && fitted.isPending,
-    report: atThreshold(preview ?? stored, threshold),
-    coefficients: preview ? { value: preview.coefficients } : coefficients,
-    effects: (preview ?? model).effects,
-  };
-}
-
 /** Gives the open model its rows back, if it was trained on the very bytes of the chosen file. */
 export function matchRows() {
   const { model, table, origins } = state;
   const { data, target, options } = model?.report ?? {};
   // A digest does not say which sheet of a workbook was read.
-  if (
-    !table?.sha256 ||
-    table.sha256 !== data?.sha256 ||
-    isWorkbook(table.source.file) ||
-    origins.has(model.id)
-  )
-    return;
+  const isSame = table?.sha256 && table.sha256 === data?.sha256 && !isWorkbook(table.source.file);
+  if (!isSame || origins.has(model.id)) return;
   set(state, { origins: origins.set(model.id, { source: table.source, options: { target, ...options } }) });
 }
 
-/** The stored model's boundary as it is shown, with `extra` options such as a picture's format. */
-export async function fetchBoundary({ id, origin, slice, decision }, extra, settings) {
-  if (!slice) return {};
-  const options = { model_id: id, ...slice, ...decision, ...extra };
-  const boundary = await (origin
-    ? upload("boundary", origin.source, options, settings)
-    : call("POST", "boundary", options, settings));
-  return { boundary, points: boundary.points };
-}
-
-async function fetchPreview(source, options, slice, settings) {
-  const boundary = slice && { ...slice, resolution: RESOLUTION };
-  const preview = await upload("preview", source, { ...options, boundary }, settings);
-  return { preview, boundary: slice && preview.boundary, points: preview.points };
-}
-
-function sliceOf({ report, effects, axes, held }) {
-  const others = report.features.filter(({ name }) => !axes.includes(name));
-  return axes.length ? { features: axes, axis: axisRanges(effects, axes), fixed: rowOf(others, held) } : null;
+/** On a phone the results begin below the data card, and far above the list of models. */
+function bringIntoView(results) {
+  const { top } = results.getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) results.scrollIntoView();
 }
 
 async function firstView(report, effects) {

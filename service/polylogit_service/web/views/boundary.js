@@ -5,8 +5,8 @@ import { chart } from "../charts/chart.js";
 import { legend } from "../charts/palette.js";
 import { h } from "../dom.js";
 import { quoted } from "../format.js";
-import { fetchBoundary } from "../state/model.js";
 import { typicalTexts } from "../state/rows.js";
+import { fetchBoundary } from "../state/shown.js";
 import { set } from "../state/state.js";
 import { featureFields } from "./fields.js";
 import {

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { askForKey, isAskingForKey, stopAskingForKey, tryKey } from "../state/key.js";
-import { shownModel } from "../state/model.js";
+import { shownModel } from "../state/shown.js";
 import { state } from "../state/state.js";
 import { storedModels } from "../state/stored.js";
 import { tablePlan } from "../state/table.js";
