@@ -41,7 +41,7 @@ def test_the_sliders_underfit_and_overfit_and_store_nothing_until_asked(page, cl
     overfit, overfit_training = losses(20, "none")
     assert overfit_training < fit < min(underfit, overfit)
     assert stored_ids(client) == before
-    expect(page.locator("#answer")).to_have_text("Store or undo the preview to try a row.")
+    expect(page.locator("#try")).to_contain_text("Store or undo the preview")
 
     model_id = store(page)
     expect(page.locator("#badge")).to_have_text("Stored · degree 20")

@@ -15,7 +15,9 @@ const orDash =
 
 export const percent = orDash((share) => `${(share * 100).toFixed(1)}%`);
 
-export const decimal = orDash((value, places = 3) => value.toFixed(places));
+export const decimal = orDash((value, places = 3) =>
+  Math.abs(value) < 1000 ? value.toFixed(places) : number(value, 2),
+);
 
 export const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 

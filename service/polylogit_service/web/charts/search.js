@@ -9,7 +9,9 @@ export function drawSearch(size, { candidates, metrics }, preview) {
   const byBasis = Map.groupBy(candidates, (candidate) => candidate.basis);
   const shown = previewed ? [...candidates, previewed] : candidates;
   const top = Math.max(...shown.map((candidate) => candidate.degree));
-  const degrees = Array.from({ length: top }, (_, index) => index + 1);
+  const degrees = Array.from({ length: top }, (_, index) => index + 1).filter(
+    (degree) => top <= 10 || degree % 5 === 0,
+  );
   const losses = shown.map((candidate) => candidate.log_loss);
   // A wildly overfitted candidate would flatten the rest, so it is pinned to the top edge.
   const [least, most] = [Math.min(...losses), Math.min(Math.max(...losses), 1.5 * metrics.baseline.log_loss)];

@@ -36,7 +36,7 @@ export function results(shown, models) {
   );
 }
 
-/** A boundary shows all of a model with two columns, but only a slice of a wider one, whose effects lead. */
+/** A boundary shows all of a model of one or two numbers, but only a slice of a wider one, whose effects lead. */
 function reportCards(shown) {
   const { features, classes, metrics } = shown.stored;
   if (!metrics)
@@ -53,7 +53,7 @@ function reportCards(shown) {
     card(shown),
   );
   const [small, large] = classes.length > MOST_CLASSES_ASIDE ? [null, confusion] : [confusion, null];
-  if (features.length <= 2 && shown.slice) {
+  if (features.length === shown.model.axes.length) {
     return [
       withAside(boundary, scores, search),
       warnings,

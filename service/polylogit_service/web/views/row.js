@@ -13,17 +13,15 @@ const LEAST_REASON = 0.005;
 
 export function rowCard(shown) {
   const { model, stored, isRefitted } = shown;
+  const props = { id: "try", title: "Try a row" };
+  if (isRefitted) return card(props, note("Store or undo the preview to try a row."));
   return card(
-    { id: "try", title: "Try a row" },
+    props,
     h(
       "div",
       { class: "with-aside" },
       featureFields("row", stored.features, model.row, "oninput", (row) => set(model, { row })),
-      h(
-        "div",
-        { id: "answer", class: "stack", role: "status" },
-        isRefitted ? note("Store or undo the preview to try a row.") : answer(shown.report, rowAnswer(shown)),
-      ),
+      h("div", { id: "answer", class: "stack", role: "status" }, answer(shown.report, rowAnswer(shown))),
     ),
   );
 }
