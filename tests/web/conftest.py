@@ -12,7 +12,10 @@ def tab(browser):
     with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
         tab = context.new_page()
         tab.on("pageerror", faults.append)
-        tab.on("console", lambda message: _is_expected(message.text) or faults.append(message.text))
+        tab.on(
+            "console",
+            lambda message: _is_expected(message.text) or faults.append((message.text, message.location)),
+        )
         yield tab
     assert faults == []
 
