@@ -110,3 +110,13 @@ def test_a_dropped_file_that_cannot_train_shows_the_servers_sentence(page):
     button(page, "Train").click()
     expect(page.get_by_role("alert")).to_contain_text(re.compile("same.csv: .*only one class"))
     expect(page.get_by_role("progressbar")).to_be_hidden()
+
+
+def test_settings_that_an_edited_file_no_longer_allows_can_be_taken_back(page):
+    choose(page, customers_csv())
+    page.get_by_label("Positive class").select_option(label="no")
+    choose(page, customers_csv(labels=("stays", "goes")))
+    expect(page.locator("#columns")).to_contain_text("'no'")
+    expect(page.locator("#columns")).not_to_contain_text(OPTION_WORDS)
+    page.get_by_label("Positive class").select_option(label="Automatic")
+    expect(page.get_by_label("Positive class").locator("option")).to_have_text(["goes", "stays"])

@@ -19,10 +19,11 @@ const DIRECTIONS = [
 export function columnsCard({ found, options, uses }) {
   const known = uses.latest ?? found.value;
   const classes = uses.latest?.classes ?? [];
-  const isPair = classes.length === 2;
+  // A setting in force keeps its control, or one that the service refuses could not be taken back.
+  const canSteer = classes.length === 2 || Boolean(options.monotone);
   const others = known.columns.filter(({ name }) => name !== options.target);
-  const rows = known.columns.map((column) => columnRow(column, known.n_rows, options, isPair));
-  const headings = ["Column", "Values", "Used as", isPair && "Effect"].filter(Boolean);
+  const rows = known.columns.map((column) => columnRow(column, known.n_rows, options, canSteer));
+  const headings = ["Column", "Values", "Used as", canSteer && "Effect"].filter(Boolean);
   return card(
     {
       id: "columns",
@@ -58,13 +59,15 @@ function settings(options, columns, classes) {
   ];
   const isOrdered = ({ name, type }) => ["number", "date"].includes(type) || name === options.time;
   const times = [[null, "None"], ...names(columns.filter(isOrdered))];
+  const positives =
+    classes.length === 2 ? asChoices(classes) : [[null, "Automatic"], ...asChoices([options.positive_class])];
   const onchange = ({ target }) => editTable({ markers: target.value });
   const hinted = (name, control, hint) => h("div", { key: name }, field(name, control), h("small", {}, hint));
   return [
-    classes.length === 2 &&
+    (classes.length === 2 || "positive_class" in options) &&
       hinted(
         "Positive class",
-        select(asChoices(classes), options.positive_class ?? classes[1], edit("positive")),
+        select(positives, options.positive_class ?? classes[1], edit("positive")),
         "Effects and the threshold speak of it.",
       ),
     hinted(
@@ -78,7 +81,7 @@ function settings(options, columns, classes) {
   ];
 }
 
-function columnRow({ name, distinct, missing, use, type, reason, problem }, nRows, { target }, isPair) {
+function columnRow({ name, distinct, missing, use, type, reason, problem }, nRows, { target }, canSteer) {
   const { uses, monotone } = state.table;
   const cell = (...children) => h("span", { role: "cell" }, children);
   const chosen = uses.get(name);
@@ -107,7 +110,7 @@ function columnRow({ name, distinct, missing, use, type, reason, problem }, nRow
     h("strong", { role: "rowheader" }, name),
     cell(counted(distinct, "value"), missing > 0 && `, ${count(missing)} missing`),
     cell(name === target ? h("span", { class: "badge" }, "To predict") : useControl),
-    isPair && cell(type === "number" && effectControl),
+    canSteer && cell((type === "number" || (monotone.get(name) && !chosen)) && effectControl),
     remark && h("p", { role: "cell" }, remark),
   );
 }
