@@ -59,15 +59,17 @@ function settings(options, columns, classes) {
   ];
   const isOrdered = ({ name, type }) => ["number", "date"].includes(type) || name === options.time;
   const times = [[null, "None"], ...names(columns.filter(isOrdered))];
-  const positives =
-    classes.length === 2 ? asChoices(classes) : [[null, "Automatic"], ...asChoices([options.positive_class])];
+  const positive = options.positive_class ?? classes[1];
+  const positives = classes.length === 2 ? asChoices(classes) : [[null, "Automatic"]];
+  if (!positives.some(([label]) => label === positive))
+    positives.push([positive, `${positive} (no longer possible)`]);
   const onchange = ({ target }) => editTable({ markers: target.value });
   const hinted = (name, control, hint) => h("div", { key: name }, field(name, control), h("small", {}, hint));
   return [
     (classes.length === 2 || "positive_class" in options) &&
       hinted(
         "Positive class",
-        select(positives, options.positive_class ?? classes[1], edit("positive")),
+        select(positives, positive, edit("positive")),
         "Effects and the threshold speak of it.",
       ),
     hinted(

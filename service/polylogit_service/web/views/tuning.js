@@ -22,7 +22,7 @@ export function tuningControls(shown) {
       name: "Degree",
       stops: degreeStops(stored.features, searched),
       value: degree,
-      text: String(degree),
+      text: isPiecewise(searched) && degree > 1 ? `up to ${degree}` : String(degree), // products must pay their way
       ends: isPiecewise(searched) ? ["curves alone", "with products"] : ["straight", "winding"],
     }),
     !isPiecewise(searched) &&
