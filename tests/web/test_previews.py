@@ -174,8 +174,8 @@ def test_a_piecewise_model_keeps_its_basis_under_the_sliders_and_can_try_a_polyn
     expect(page.locator("#badge")).to_contain_text("Preview, not stored · piecewise")
     button(page, "Try a polynomial").click()
     slide(page, "C", "none")
-    slide(page, "degree", 20)
-    expect(page.locator("#badge")).to_have_text("Preview, not stored · degree 20")
+    slide(page, "degree", 2)
+    expect(page.locator("#badge")).to_have_text("Preview, not stored · degree 2")
     button(page, "Back to piecewise").click()
     expect(page.locator("#badge")).to_have_text(stored)
 

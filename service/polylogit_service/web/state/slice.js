@@ -11,7 +11,7 @@ const MOVABLE_COLUMNS = 6;
 const TRIED_LEVELS = 5;
 const LEAST_SHARE = 0.03; // of the rows, for a level to be held
 const ENOUGH = 0.15; // of the probed points, predicted otherwise than most
-const PROBES = [0.05, 0.27, 0.5, 0.73, 0.95]; // quantiles of an axis
+const PROBES = [0.05, 0.27, 0.5, 0.73, 0.95]; // of the way along an axis
 const SKEWED_RANGE = [0.005, 0.99];
 
 /** Gives `axes` and `held`. Columns leave their `typical` values only as far as a boundary needs. */
@@ -59,8 +59,7 @@ async function search(report, axes, movable, typical) {
 
 /** Of each slice: the share of points in its `minority`, and the mean `lead` of the predicted class. */
 async function rated({ model_id, features, classes, options }, axes, slices) {
-  const along = (row, { name, effect }) =>
-    PROBES.map((level) => ({ ...row, [name]: quantile(effect, level) }));
+  const along = (row, { name, effect }) => PROBES.map((level) => ({ ...row, [name]: probe(effect, level) }));
   const points = axes.reduce((rows, axis) => rows.flatMap((row) => along(row, axis)), [{}]);
   const X = slices.flatMap((held) => points.map((point) => ({ ...rowOf(features, held), ...point })));
   const { probabilities } = await call("POST", "predict_proba", { model_id, X });
@@ -88,6 +87,12 @@ function alternatives(feature) {
   }
   const values = [0.3, 0.7, 0.1, 0.9].map((level) => quantile(effect, level));
   return [...new Set(values)].map((value) => (type === "number" ? numberText(value, feature) : value));
+}
+
+/** Half way between a quantile and an even step, since a boundary must part both the rows and the picture. */
+function probe(effect, level) {
+  const [low, high] = SKEWED_RANGE.map((end) => quantile(effect, end));
+  return (quantile(effect, level) + low + level * (high - low)) / 2;
 }
 
 /** From the training rows' distribution. The oldest models have none, so their points count alike. */

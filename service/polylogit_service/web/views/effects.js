@@ -10,7 +10,7 @@ import { set } from "../state/state.js";
 import { asChoices, bars, button, card, note, notices, pictureButtons, problemAt, select } from "./parts.js";
 
 const FIRST_EFFECTS = 6;
-const MOST_PAIRS = 5;
+const MOST_PAIRS = 6;
 const LEAST_PAIR = 0.005;
 
 export function effectsCard({ id, model, report, effects: { classes, effects, warnings }, isRefitted }) {
@@ -61,20 +61,20 @@ export function effectsCard({ id, model, report, effects: { classes, effects, wa
   );
 }
 
-export function pairsCard({ effects }) {
-  const pairs = effects.interactions.filter(({ importance }) => importance >= LEAST_PAIR);
-  const strongest = pairs.slice(0, MOST_PAIRS);
-  const entry = ({ features, importance }) => ({
-    name: features.join(" × "),
-    share: importance / pairs[0].importance,
+/** A model with no pairs to speak of shows its columns' importance in their place. */
+export function pairsCard({ report, effects }) {
+  const pairs = effects.interactions
+    .filter(({ importance }) => importance >= LEAST_PAIR)
+    .map(({ features, importance }) => ({ name: features.join(" × "), importance }));
+  const [title, ranked, meaning] = pairs.length
+    ? ["Strongest pairs", pairs, "The effect of each column in a pair depends on the other."]
+    : ["Importance", report.importance, "No pair of columns acts together."];
+  const entry = ({ name, importance }) => ({
+    name,
+    share: importance / ranked[0].importance,
     text: percent(importance),
   });
-  return card(
-    { id: "pairs", title: "Strongest pairs" },
-    strongest.length
-      ? [bars(strongest.map(entry)), note("The effect of each column in a pair depends on the other.")]
-      : note("None: each column acts on its own."),
-  );
+  return card({ id: "pairs", title }, bars(ranked.slice(0, MOST_PAIRS).map(entry)), note(meaning));
 }
 
 /** Bands may widen the range by half, so that one unsure level does not flatten every curve. */
