@@ -9,8 +9,8 @@ from polylogit.features.identifiers import (
     Clue,
     clue_in_itself,
     count_repeating,
-    determines_others,
     is_nearly_unique,
+    rows_agree,
 )
 from polylogit.table.columns import Table
 
@@ -42,8 +42,8 @@ def repeating_identifiers(columns: Mapping[int, RawColumn], categories: Collecti
         if clue is None and index in categories:
             if is_nearly_unique(raw.column):
                 clue = Clue.NEARLY_UNIQUE
-            elif determines_others(raw, (other.column for other in columns.values() if other is not raw)):
-                clue = Clue.DETERMINES_OTHERS
+            elif rows_agree(raw, (other.column for other in columns.values() if other is not raw)):
+                clue = Clue.ROWS_AGREE
         if clue is not None and (n_values := count_repeating(raw)):
             found.append(Repeating(clue, n_values, index))
     return sorted(found)

@@ -1,12 +1,14 @@
 """Columns that say which row, or whose row, this is. A model could only memorise them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 
 import numpy as np
 
+from polylogit.arrays import Ints
 from polylogit.features.feature import RawColumn, Role
+from polylogit.features.identifier_names import Naming, naming
 from polylogit.features.number import NumberRole
 from polylogit.features.numeric import NumericRole
 from polylogit.features.probing import FEW_VALUES, probe
@@ -18,82 +20,95 @@ _IDENTIFIER_NAME = re.compile(
     r"|#|no\.?|nr\.?|index|idx|key|unnamed: ?\d+|_*index_level_\d+_*"
     r"|(row|record|serial)[ ._-]?(names?|num(ber)?|no|index)?|id[ ._-].*|.*[ ._-]no\.?"
     # Any name that ends in "id", whatever its letter case, unless that is the end of a common word.
-    r"|.*(?<!pa)(?<!ac)(?<!\bb)(?<!_b)(?<!lip)(?<!flu)(?<!liqu)(?<!sol)(?<!hum)(?<!gr)(?<!val)(?<!ro)id"
+    r"|.*(?<!pa)(?<!ac)(?<!\b[ab])(?<!_[ab])(?<!m(?:ax|in)b)(?<!lip)(?<!flu)(?<!liqu)(?<!sol)(?<!hum)(?<!gr)"
+    r"(?<!val)(?<!ro)(?<!cov)(?<!opio)id"
 )
 
-# These match a name's words, in lower case and joined by spaces.
-_PERSON = (
-    "customer|cust|client|user|patient|subject|subj|person|participant|respondent|employee|student|member|"
-    "visitor|applicant|borrower|subscriber|player|driver|individual"
+_PERSONAL_VALUE = re.compile(
+    r"[^@\s]+@[^@\s]+\.\w+"  # an e-mail address
+    r"|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12,}|(?=\d*[a-f])[\da-f]{16,}"  # a UUID or a hash
+    r"|\+\d{1,3}[ -][\d ()-]{7,}|\(?\d{3}\)?[ -]\d{2,3}-\d{4}",  # a telephone or social security number
+    re.IGNORECASE,
 )
-_UNIT = "account|acct|household|hh|family|policy|loan|card|device|session|case|order|phone|machine|serial"
-_CODE = "id|no|nr|nbr|num|number|key|ref|hash|name|code"
-_NAMES_A_SUBJECT = re.compile(
-    rf"(.* )?({_PERSON}|{_UNIT}) ?({_CODE})|id ?({_PERSON}|{_UNIT})|[pu]?id|[gu]uid|ssn"
-)
-_NAMES_A_THING = re.compile(rf"{_PERSON}|(full )?name|phone|(.* )?e ?mail( address)?|.* (id|[gu]uid)|id .*")
-_NAMES_A_KIND = re.compile(
-    r"\b(type|kind|category|cat|class|status|source|level|state|region|country|city|zip|reason|disposition"
-    r"|date|time|day|week|month|year|period)\b"
-)
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_PERSONAL_VALUE = re.compile(r"[^@\s]+@[^@\s]+\.\w+|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12,}", re.IGNORECASE)
+_SERIAL = re.compile(r"\d{3}")
 
 _FEWEST_SUBJECTS = 5
 _FEWEST_UNNAMED = 30
 _MOST_ROWS_EACH = 200  # with more, a store or a product is a category that can be learnt
 _REPEATED_SHARE = 0.01  # fewer repeats than this are rows that were saved twice
 _COMPARED_ROWS = 20_000
+_HIGHEST_ORDINAL = 100
+_LEAST_EVIDENCE = 10  # pairs of rows that chance would give different labels
 
 
 class Clue(IntEnum):
     """Why a column is taken for an identifier. Of several that repeat, the lowest becomes the group."""
 
-    SUBJECT = 0  # named after a person or an account, or holding e-mail addresses or UUIDs
+    SUBJECT = 0  # named after a person or an account, or holding personal values
     THING = 1  # any other name of an identifier
-    DETERMINES_OTHERS = 2
+    ROWS_AGREE = 2
     NEARLY_UNIQUE = 3
 
 
 def clue_in_itself(raw: RawColumn) -> Clue | None:
     """From the name and the look of a column whose values may repeat."""
-    words = " ".join(_WORD.findall(raw.name[-100:])).lower() if raw.table.header else ""
-    is_subject = bool(_NAMES_A_SUBJECT.fullmatch(words))
-    is_thing = bool(_NAMES_A_THING.fullmatch(words)) and not _NAMES_A_KIND.search(words)
-    if isinstance(raw.column, Cells) and len(raw.column.values) > FEW_VALUES:
-        values = probe(raw.column)
-        if (
-            sum(bool(_PERSONAL_VALUE.fullmatch(str(value).strip()[:320])) for value in values)
-            > len(values) / 2
-        ):
-            return Clue.SUBJECT
-    if not (is_subject or is_thing):
+    if isinstance(raw.column, Cells) and _looks_personal(raw.column):
+        return Clue.SUBJECT
+    named = _naming(raw)
+    if named in (None, Naming.KIND):
         return None
     cells = raw.column.as_cells()
-    if any(not (as_number(value) or 0.0).is_integer() for value in probe(cells)):
+    numbers = [as_number(value) for value in probe(cells)]
+    if any(number is not None and not number.is_integer() for number in numbers):
         return None
-    if is_subject and len(cells.values) >= _FEWEST_SUBJECTS:
+    if named is Naming.OCCASION and all(each is not None and each <= _HIGHEST_ORDINAL for each in numbers):
+        return None
+    if named is not Naming.THING and len(cells.values) >= _FEWEST_SUBJECTS:
         return Clue.SUBJECT
     return Clue.THING if len(cells.values) > max(FEW_VALUES, len(cells) / _MOST_ROWS_EACH) else None
 
 
-def determines_others(raw: RawColumn, others: Iterable[Column]) -> bool:
-    """Whether rows with the same text also agree in half of the other columns, as one customer's rows do."""
+def _naming(raw: RawColumn) -> Naming | None:
+    return naming(raw.name) if raw.table.header else None
+
+
+def _looks_personal(cells: Cells) -> bool:
+    return len(cells.values) > FEW_VALUES and _mostly(cells, _PERSONAL_VALUE.fullmatch)
+
+
+def _mostly(cells: Cells, matches: Callable[[str], object]) -> bool:
+    values = probe(cells)
+    return sum(bool(matches(str(value).strip()[:320])) for value in values) > len(values) / 2
+
+
+def rows_agree(raw: RawColumn, others: Iterable[Column]) -> bool:
+    """Whether rows with the same text are alike as one customer's are: in half of the other columns or, under
+    a serial number, in their label."""
     cells = raw.column
     if not isinstance(cells, Cells) or len(cells.values) < max(_FEWEST_UNNAMED, len(cells) / _MOST_ROWS_EACH):
         return False
     codes = cells.codes[:_COMPARED_ROWS]
     _, first_rows, places = np.unique(codes, return_index=True, return_inverse=True)
     later = np.flatnonzero((first_rows[places] < np.arange(len(codes))) & (codes >= 0))
-    if len(later) < _FEWEST_UNNAMED or names_a_postcode(fold(raw.name)):
+    if len(later) < _FEWEST_UNNAMED or names_a_postcode(fold(raw.name)) or _naming(raw) is Naming.KIND:
         return False
-    earlier, agreeing = first_rows[places[later]], []
+    earlier = first_rows[places[later]]
+    if _labels_agree(raw.labels[earlier], raw.labels[later]) and _mostly(cells, _SERIAL.search):
+        return True
+    agreeing = []
     for other in others:
         values = other.values if isinstance(other, Numbers) else other.codes
         repeated = values[later]
         agrees = np.array_equal(repeated, values[earlier], equal_nan=True)
         agreeing.append(agrees and len(np.unique(repeated)) > 1)
     return sum(agreeing) >= max(2, len(agreeing) / 2)
+
+
+def _labels_agree(earlier: Ints, later: Ints) -> bool:
+    """Whether the pairs differ less than a tenth as often as pairs drawn at random."""
+    _, counts = np.unique(later, return_counts=True)
+    by_chance = len(later) * (1 - np.sum((counts / len(later)) ** 2))
+    return bool(by_chance >= _LEAST_EVIDENCE and np.count_nonzero(earlier != later) < by_chance / 10)
 
 
 def count_repeating(raw: RawColumn) -> int | None:
