@@ -76,6 +76,15 @@ def test_a_picture_keeps_any_name_as_text(n_classes):
     assert Image.open(BytesIO(render_effects(found, None, "png"))).width > 1500
 
 
+def test_a_sentinel_is_drawn_apart_from_the_axis():
+    random = np.random.default_rng(0)
+    months = np.where(random.random(1000) < 0.1, 999_999, random.uniform(0, 72, 1000))
+    found = polylogit.fit(
+        pd.DataFrame({"months": months}), random.random(1000) < 0.5, basis="piecewise"
+    ).effects()
+    assert {"months", "40", "999999"} <= set(texts(render_effects(found, None, "svg")))
+
+
 def test_a_date_shows_its_trend_and_its_cycles(client):
     random = np.random.default_rng(1)
     days = pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(0, 1100, 3000), "D")

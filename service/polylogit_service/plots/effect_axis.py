@@ -17,7 +17,10 @@ _DATE_FORMS = {"Y": "%Y", "M": "%b\n%Y", "D": "%d %b\n%Y", "h": "%H:%M\n%d %b", 
 
 @dataclass(frozen=True, eq=False)
 class EffectAxis:
-    """The effect's points at the indexes `shown` lie at `places`, which like `ticks` run from 0 to 1."""
+    """The effect's points at the indexes `shown` lie at `places`, which like `ticks` run from 0 to 1.
+
+    `sentinel` is the index of a value such as 999999, which is set apart like a missing one.
+    """
 
     title: str
     shown: Ints
@@ -25,6 +28,7 @@ class EffectAxis:
     ticks: Floats
     labels: list[str]
     has_levels: bool = False
+    sentinel: int | None = None
 
 
 def effect_axis(effect: Effect, lettering: Lettering, width: int) -> EffectAxis:
@@ -33,11 +37,15 @@ def effect_axis(effect: Effect, lettering: Lettering, width: int) -> EffectAxis:
     if effect.type in ("category", "boolean"):
         return _levels(effect, name, lettering, width)
     shown, is_date = _without_tails(effect), effect.type == "date"
-    x = np.array(effect.x, "datetime64[s]" if is_date else None).astype(np.float64)[shown]
+    x = np.array(effect.x, "datetime64[s]" if is_date else None).astype(np.float64)
+    shown, sentinel = (shown, None) if is_date else _without_sentinel(x, effect.share, shown)
+    x = x[shown]
     low, high, most = float(x[0]), float(x[-1]), max(width // 9, 4)
     if low == high:
         return EffectAxis(name, shown, np.array([0.5]), np.array([0.5]), [str(effect.x[shown[0]])])
     log_from = None if is_date else effect.log_from
+    if log_from and sentinel is not None and max(-low, high) < 30 * log_from:  # only the sentinel was skewed
+        log_from = None
 
     def place(values: Floats) -> Floats:
         along = np.append([low, high], values)
@@ -49,7 +57,8 @@ def effect_axis(effect: Effect, lettering: Lettering, width: int) -> EffectAxis:
     else:
         ticks = _log_ticks(low, high, log_from, place, most) if log_from else _even_ticks(x, most)
         labels = _spelt(ticks)
-    return EffectAxis(name + " (log scale)" * bool(log_from), shown, place(x), place(ticks), labels)
+    title = name + " (log scale)" * bool(log_from)
+    return EffectAxis(title, shown, place(x), place(ticks), labels, sentinel=sentinel)
 
 
 def _levels(effect: Effect, name: str, lettering: Lettering, width: int) -> EffectAxis:
@@ -70,6 +79,15 @@ def _without_tails(effect: Effect) -> Ints:
         if len(shown) > 1:
             return shown
     return np.arange(len(effect.x))
+
+
+def _without_sentinel(x: Floats, share: Floats | None, shown: Ints) -> tuple[Ints, int | None]:
+    """A sentinel lies at one end, twenty times further from the other values than those are spread."""
+    if share is not None and len(taken := shown[share[shown] > 0]) > 3:
+        for end, rest in ((taken[-1], taken[:-1]), (taken[0], taken[1:])):
+            if np.abs(x[rest] - x[end]).min() > 20 * np.ptp(x[rest]):
+                return np.arange(rest[0], rest[-1] + 1), int(end)
+    return shown, None
 
 
 def _even_ticks(x: Floats, most: int) -> Floats:

@@ -5,13 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from polylogit.arrays import Floats
-from polylogit.results.effects.reading import Effect
+from polylogit.results.effects.reading import Effect, MissingEffect
 from polylogit_service.plots.effect_axis import EffectAxis
 from polylogit_service.plots.palette import MUTED, colour, marker
 
 STRIP = 0.13  # of the panel's height, for the distribution
 _BARS = "#b9c1cc"
-_MISSING_PLACE = 1.17
+_APART_WIDTH = 0.24
 _FEW_VALUES = 12
 _WIDEST_HALF_BAR = 0.025
 
@@ -27,20 +27,33 @@ def draw_effect(axes: Axes, effect: Effect, axis: EffectAxis, slanted: bool) -> 
     else:
         _draw_curves(axes, axis.places, middle, low, high)
     ticks, labels, limits = list(axis.ticks), axis.labels, (0, 1) if axis.has_levels else (-0.04, 1.04)
-    if missing := effect.missing:
-        rows = (None if each is None else each[None] for each in (missing.low, missing.high))
-        _draw_points(axes, np.array([_MISSING_PLACE]), missing.effect[None], next(rows), next(rows), 0.1)
+    apart = set_apart(effect, axis)
+    beside = 1.06 + _APART_WIDTH * (np.arange(len(apart)) + 0.5) * len(apart) ** 0.5
+    for at, point in zip(beside, apart.values(), strict=True):
+        rows = (None if each is None else each[None] for each in (point.low, point.high))
+        _draw_points(axes, np.array([at]), point.effect[None], next(rows), next(rows), 0.1)
+    if apart:
         axes.axvline(1.06, color=_BARS, linewidth=0.6)
         kept = [index for index, tick in enumerate(ticks) if tick < 0.92]
-        ticks, labels = [*(ticks[i] for i in kept), _MISSING_PLACE], [*(labels[i] for i in kept), "missing"]
-        limits = (-0.04, 2 * _MISSING_PLACE - 1.06)
+        ticks, labels = [*(ticks[i] for i in kept), *beside], [*(labels[i] for i in kept), *apart]
+        limits = (-0.04, beside[-1] + beside[0] - 1.06)
     if effect.share is not None:
-        _draw_distribution(axes, axis, effect.share[axis.shown], missing.share if missing else None)
+        shares = np.append(effect.share[axis.shown], [point.share or 0 for point in apart.values()])
+        _draw_distribution(axes, axis, shares, beside)
     axes.set_xticks(ticks, labels)
     if slanted:
         for label in axes.get_xticklabels():
             label.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
     axes.set_xlim(limits)
+
+
+def set_apart(effect: Effect, axis: EffectAxis) -> dict[str, MissingEffect]:
+    """By their labels, the values that have no place on the axis."""
+    apart = {}
+    if (index := axis.sentinel) is not None and effect.share is not None:
+        low, high = (None if each is None else each[index] for each in (effect.low, effect.high))
+        apart[f"{effect.x[index]:.10g}"] = MissingEffect(effect.share[index], effect.effect[index], low, high)
+    return apart | ({"missing": effect.missing} if effect.missing else {})
 
 
 def _draw_curves(axes: Axes, x: Floats, effect: Floats, low: Floats | None, high: Floats | None) -> None:
@@ -67,7 +80,7 @@ def _draw_points(
         axes.plot(at, effect[:, index], marker(index), color=colour(index), markersize=5, markeredgewidth=0)
 
 
-def _draw_distribution(axes: Axes, axis: EffectAxis, shares: Floats, missing: float | None) -> None:
+def _draw_distribution(axes: Axes, axis: EffectAxis, shares: Floats, beside: Floats) -> None:
     """Bars whose areas are the shares. A spike is cut short, to leave the rest visible."""
     x = axis.places
     if axis.has_levels:
@@ -75,9 +88,8 @@ def _draw_distribution(axes: Axes, axis: EffectAxis, shares: Floats, missing: fl
     else:
         halves = np.minimum(np.diff(x) / 2, _WIDEST_HALF_BAR) if len(x) > 1 else np.array([_WIDEST_HALF_BAR])
         left, right = np.append(halves[0], halves)[: len(x)], np.append(halves, halves[-1])[: len(x)]
-    if missing:
-        x, shares = np.append(x, _MISSING_PLACE), np.append(shares, missing)
-        left, right = np.append(left, _WIDEST_HALF_BAR), np.append(right, _WIDEST_HALF_BAR)
+    x, widest = np.append(x, beside), np.full(len(beside), _WIDEST_HALF_BAR)
+    left, right = np.append(left, widest), np.append(right, widest)
     heights = shares / (left + right)
     tallest = heights.max()
     if len(x) > _FEW_VALUES and not axis.has_levels:

@@ -15,7 +15,7 @@ from polylogit.arrays import Ints
 from polylogit.results.effects.reading import Effect, Effects, MissingEffect
 from polylogit_service.plots.canvas import PictureFormat, picture
 from polylogit_service.plots.effect_axis import EffectAxis, effect_axis
-from polylogit_service.plots.effect_panel import STRIP, draw_effect
+from polylogit_service.plots.effect_panel import STRIP, draw_effect, set_apart
 from polylogit_service.plots.palette import MUTED, colour, marker
 from polylogit_service.plots.text import Lettering
 
@@ -77,7 +77,7 @@ def _range(effects: Sequence[Effect], x_axes: Sequence[EffectAxis]) -> tuple[flo
     """All the effects, and their bands as far as those do not dwarf them."""
     parts: list[tuple[Effect | MissingEffect, Ints | slice]] = [
         *((effect, axis.shown) for effect, axis in zip(effects, x_axes, strict=True)),
-        *((effect.missing, slice(None)) for effect in effects if effect.missing),
+        *((point, slice(None)) for apart in map(set_apart, effects, x_axes) for point in apart.values()),
     ]
     middle = np.concatenate([[0.0], *(part.effect[shown].ravel() for part, shown in parts)])
     edges = (

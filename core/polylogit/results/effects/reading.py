@@ -103,7 +103,9 @@ def _effect(curve: Curve, feature: Feature) -> Effect:
     name, kind, x = feature.name, feature.type, curve.x.tolist()
     if curve.part:
         name = f"{curve.part}({name})"
-    if curve.part and curve.part != "trend":
+    if curve.part == "hour":
+        kind = "number"
+    elif curve.part and curve.part != "trend":
         kind, x = "category", [CYCLES[curve.part].slots[int(slot)] for slot in x]
     elif kind != "number":
         x = list(map(feature.spell, x))
