@@ -12,7 +12,7 @@ from polylogit.basis.basis import Basis
 from polylogit.basis.subset import of_products
 from polylogit.table.values import Values
 
-Product: TypeAlias = tuple[int, ...]  # of inputs, sorted
+Monomial: TypeAlias = tuple[int, ...]  # of inputs, sorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,25 +23,25 @@ class Factoring:
     term_mean: Floats
 
     @cached_property
-    def by_feature(self) -> list[dict[int, Product]]:
+    def by_feature(self) -> list[dict[int, Monomial]]:
         """For each term, its inputs by feature."""
         features = [each.feature for each in self.basis.inputs]
-        found: list[dict[int, Product]] = [{} for _ in range(self.basis.n_terms)]
+        found: list[dict[int, Monomial]] = [{} for _ in range(self.basis.n_terms)]
         for inputs, term in zip(found, self.basis.terms.factors, strict=True):
             for index in term:
                 inputs[features[index]] = (*inputs.get(features[index], ()), index)
         return found
 
-    def without(self, term: int, inputs: Product) -> Product:
+    def without(self, term: int, inputs: Monomial) -> Monomial:
         return tuple([index for index in self.basis.terms.factors[term] if index not in inputs])
 
-    def values(self, products: Sequence[Product], values: Values) -> tuple[Floats, list[int]]:
+    def values(self, products: Sequence[Monomial], values: Values) -> tuple[Floats, list[int]]:
         """The different products on the rows, of shape (products, rows), and where each given one is."""
         distinct = sorted(dict.fromkeys(products), key=len)
         places = {product: place for place, product in enumerate(distinct)}
         return of_products(self.basis, distinct).expand(values), [places[each] for each in products]
 
-    def means(self, products: Sequence[Product], values: Values, weights: Floats) -> Floats:
+    def means(self, products: Sequence[Monomial], values: Values, weights: Floats) -> Floats:
         """Exact for a product that is itself a term, as in a polynomial, and else from these rows."""
         known = dict(self._known)
         if unknown := sorted(set(products) - known.keys(), key=len):
@@ -52,5 +52,5 @@ class Factoring:
         return np.array([known[each] for each in products])
 
     @cached_property
-    def _known(self) -> dict[Product, float]:
+    def _known(self) -> dict[Monomial, float]:
         return dict(zip([(), *self.basis.terms.factors], [1.0, *self.term_mean.tolist()], strict=True))

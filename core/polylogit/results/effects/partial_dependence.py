@@ -18,9 +18,9 @@ from polylogit.features.category import CategoryFeature
 from polylogit.fitted import FittedModel
 from polylogit.preparation.sample import Sample
 from polylogit.report import Importance
-from polylogit.results.effects.factoring import Factoring, Product
-from polylogit.results.effects.grid import Grid, cycle_grid, grids, side_by_side
+from polylogit.results.effects.factoring import Factoring, Monomial
 from polylogit.results.effects.interactions import strongest_pairs
+from polylogit.results.effects.spacing import Grid, cycle_grid, grids, side_by_side
 from polylogit.results.explanation import importance
 from polylogit.table.values import Batch
 from polylogit.transforms.calendar import CYCLES, InCycle
@@ -44,7 +44,7 @@ def partial_dependence(
     def rows(width: int) -> Batch:
         return sample.thinned(max(_CELLS // width, _FEWEST_ROWS)).batch
 
-    def means(products: Sequence[Product]) -> Floats:
+    def means(products: Sequence[Monomial]) -> Floats:
         batch = rows(len(products))
         return factoring.means(products, batch.values, batch.weights)
 
@@ -66,7 +66,7 @@ def at_typical_values(model: FittedModel) -> Dependence:
     row = side_by_side(basis, dict(enumerate(np.array(typical, np.float64)[:, None])))
     inputs = basis.encode(row)[:, 0].tolist()
 
-    def typical_values(products: Sequence[Product]) -> Floats:
+    def typical_values(products: Sequence[Monomial]) -> Floats:
         return np.array([math.prod(inputs[index] for index in product) for product in products])
 
     means = partial(factoring.means, values=row, weights=np.ones(1))
@@ -82,8 +82,8 @@ class _Tracer:
 
     model: FittedModel
     factoring: Factoring
-    centres: Callable[[Sequence[Product]], Floats]
-    others: Callable[[Sequence[Product]], Floats]
+    centres: Callable[[Sequence[Monomial]], Floats]
+    others: Callable[[Sequence[Monomial]], Floats]
     variances: Variances | None
     ranked: Sequence[Importance]
 
