@@ -66,7 +66,8 @@ class Additive:
         loss = family.loss(rows.scores(self.theta), rows.labels)[0] @ rows.weights
         curvature = self.curvature.scaled(float(np.average(is_kept, weights=rows.weights)))
         model = replace(self, rows=replace(rows, weights=rows.weights * is_kept), curvature=curvature)
-        return model.tuned(_FOLD_UPDATES if len(self.variances) > _FEW_VARIANCES * loss else 0)
+        updates = _FOLD_UPDATES if family.n_scores == 1 else 1  # more scores pin the variances down sooner
+        return model.tuned(updates if len(self.variances) > _FEW_VARIANCES * loss else 0)
 
     def tuned(self, updates: int) -> Self:
         """Fitted, with the variances updated so many times."""

@@ -19,18 +19,17 @@ from polylogit.piecewise.merging import Merged
 from polylogit.piecewise.pieces import Pieces
 from polylogit.piecewise.plan import CrossValidation, Plan
 from polylogit.piecewise.ridge import Ridge
-from polylogit.piecewise.rounds import ROUNDS, Round, best_round
+from polylogit.piecewise.rounds import Round, best_round
 from polylogit.piecewise.shapes import ShapeKind
 
 N_GROWTHS = 4
 
-_PRODUCTS_PER_ROUND = 40
+_ROWS_PER_PRODUCT, _PRODUCTS_PER_FOLD = 2.5, (150, 600)
 # Products grow best beside main effects that have only these shares of their variances, and no wiggles.
 _HELD_BACK: dict[ShapeKind, float] = {"line": 0.5, "rank": 0.5, "spike": 0.05, "level": 0.05, "wiggle": 0.0}
 _PRUNED_LOSS = 0.002  # the share of the loss that pruning may cost
 _PRUNED_SHARES = (0.12, 0.7)
 _LEAST_MAIN_SHARE, _LEAST_GROWN_SHARE = 0.15, 0.05
-_LEEWAY = 1.0
 _SIGNED_STEPS = 8
 
 
@@ -62,7 +61,8 @@ class Planner:
     def grown(self, degree: int, max_terms: int, progress: Callable[[float], None]) -> Plan | None:
         """With products of up to `degree` pieces, if there is room for any."""
         validation, whole = self._validation, self._whole
-        room = min(ROUNDS * _PRODUCTS_PER_ROUND, (max_terms - whole.blueprint.n_terms) // N_GROWTHS)
+        wanted = int(np.clip(whole.rows.weights.sum() / _ROWS_PER_PRODUCT, *_PRODUCTS_PER_FOLD))
+        room = min(wanted, (max_terms - whole.blueprint.n_terms) // N_GROWTHS)
         residuals = validation.family.loss(np.zeros(self.additive.held_out.shape), whole.rows.labels)[1]
         pieces = Pieces(self._axes, residuals - residuals.mean(axis=1, keepdims=True), self._directions)
         if room < 1 or not pieces.count:
@@ -103,7 +103,7 @@ class Planner:
         """The blend's shares carry over to the prior variances of the main effects and of the products."""
         validation, main, is_in_ground = self._validation, self.additive, self._held_back > 0
         main_share, grown_share = best.shares
-        variances = merged.variances * _LEEWAY * max(grown_share, _LEAST_GROWN_SHARE)
+        variances = merged.variances * max(grown_share, _LEAST_GROWN_SHARE)
         penalty = np.append(main.ridge.penalty / (main_share + _LEAST_MAIN_SHARE), 1 / variances)
         signs = np.sign([sum(pieces.directions[piece] for piece in product) for product in merged.products])
         start = main_share * main.start

@@ -10,13 +10,14 @@ from polylogit.piecewise.blend import EVEN_SHARES, blend
 from polylogit.piecewise.growth import Growth
 from polylogit.piecewise.plan import CrossValidation
 
-ROUNDS = 15
-
+_ROUNDS = 15
 _FIRST_VARIANCE, _VARIANCE_GROWTH = 2.5e-4, 1.35
 _FEEDBACK, _FEEDBACK_RANGE = 3, (0.7, 1.5)
 _PATIENCE = 2
 _LEAST_NATS, _LEAST_SHARE = 1.0, 0.001  # what a round must gain
-_CATCHING_UP = 0.008  # the share of its own loss that the grown model may still be gaining in two rounds
+# Patience is doubled while the grown model alone has gained the first share of its loss in two rounds, or
+# once the blend has gained the second on the additive model.
+_CATCHING_UP, _LARGE_GAIN = 0.008, 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ def best_round(
     progress: Callable[[float], None],
 ) -> Round:
     """Each growth adds at most `room` products. `additive` holds that model's held-out scores."""
-    count = -(-room // ROUNDS)
+    count = -(-room // _ROUNDS)
     best, misses, shares, unblended = None, 0, EVEN_SHARES, []
     variance = _FIRST_VARIANCE
     for index in range(room // count):
@@ -52,10 +53,12 @@ def best_round(
         # Shares that add up to more than 1 tell of scores that are too timid, and less of too bold ones.
         variance *= _VARIANCE_GROWTH * np.clip(shares.sum() ** _FEEDBACK, *_FEEDBACK_RANGE)
         unblended.append(latest.unblended_loss)
-        progress((index + 1) / ROUNDS)
+        progress((index + 1) / _ROUNDS)
         if best is None or latest.loss < best.loss - max(_LEAST_NATS, _LEAST_SHARE * best.loss):
             best, misses = latest, 0
-        elif misses >= _PATIENCE and unblended[-1] > (1 - _CATCHING_UP) * unblended[-3]:
+        is_catching_up = index > 1 and unblended[-1] < (1 - _CATCHING_UP) * unblended[-3]
+        has_gained_much = best.loss < (1 - _LARGE_GAIN) * validation.summed_loss(additive)
+        if misses >= _PATIENCE * (1 + (is_catching_up or has_gained_much)):
             break
     assert best is not None
     return best

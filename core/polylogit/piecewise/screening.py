@@ -16,7 +16,7 @@ from polylogit.arrays import Floats, Ints
 from polylogit.piecewise.pieces import Pieces, multiply
 
 _AXES_PER_PARENT = 3
-_SHORTLIST = 4  # for each product that is wanted
+_SHORTLIST = 3  # for each product that is wanted
 
 
 class Proposal(NamedTuple):

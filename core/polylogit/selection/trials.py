@@ -32,7 +32,7 @@ _LEAST_ROWS = 2_000
 _CHEAP_REFITS, _COSTLY_REFITS = 8, 3
 _FOLDS_WORK = 3.0  # of a trial that is scored by refits, in trials that are not
 _FOLD_PRECISION = 1e-4  # nats; a fit that stops early would keep some of what it knew of the fold
-_WITHIN_REACH = 0.015  # of a rival's loss
+_REACH_SHARE, _REACH_NATS = 0.001, 5.0  # of a rival's loss, that tuning may make up
 _FAR_AHEAD, _LEADING_BUDGET = 0.1, 4  # a problem that suits the polynomial so well is worth more work
 _RESERVE = 0.25  # of the budget, on top of it
 
@@ -112,7 +112,8 @@ class Trials:
 
     def _trails_rival(self) -> bool:
         least = min(trial.loss for trial in self.done.values())
-        return self._rival is not None and least > (1 + _WITHIN_REACH) * self._rival.loss
+        reach = _REACH_SHARE * least + _REACH_NATS / self.n_scored
+        return self._rival is not None and least - reach > self._rival.loss
 
     def _n_terms(self, form: Form) -> int:
         return self.space.basis(form).n_terms
