@@ -57,3 +57,10 @@ def test_a_place_that_determines_other_columns_is_no_identifier():
 @pytest.mark.parametrize("name", ["MaxBid", "financial_aid", "opioid"])
 def test_amounts_whose_names_end_in_id(name):
     assert name in [feature.name for feature in fit(**{name: shuffled(np.arange(300) * 7)}).features]
+
+
+@pytest.mark.parametrize("name", ["ssn", "MRN", "account_number", "phone"])
+def test_personal_numbers_that_never_repeat_are_dropped_too(name):
+    assert name in [
+        column.name for column in fit(**{name: shuffled(np.arange(300) * 991 + 123450000)}).dropped
+    ]

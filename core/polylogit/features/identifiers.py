@@ -17,7 +17,7 @@ from polylogit.table.columns import Cells, Column, Numbers, Table
 from polylogit.table.notation import names_a_postcode
 
 _IDENTIFIER_NAME = re.compile(
-    r"|#|no\.?|nr\.?|index|idx|key|unnamed: ?\d+|_*index_level_\d+_*"
+    r"|#|no\.?|nr\.?|index|idx|key|unnamed: ?\d+|_*index_level_\d+_*|(tele)?phone"
     r"|(row|record|serial)[ ._-]?(names?|num(ber)?|no|index)?|id[ ._-].*|.*[ ._-]no\.?"
     # Any name that ends in "id", whatever its letter case, unless that is the end of a common word.
     r"|.*(?<!pa)(?<!ac)(?<!\b[ab])(?<!_[ab])(?<!m(?:ax|in)b)(?<!lip)(?<!flu)(?<!liqu)(?<!sol)(?<!hum)(?<!gr)"
@@ -121,7 +121,7 @@ def count_repeating(raw: RawColumn) -> int | None:
 
 def identifies_rows(column: Column, role: Role, table: Table) -> str | None:
     """Why the column is taken for an identifier of single rows, if it is."""
-    is_named = table.header is not None and _IDENTIFIER_NAME.fullmatch(fold(table.header[role.index])[-100:])
+    is_named = table.header is not None and _names_rows(table.header[role.index])
     if isinstance(role, NumberRole) and is_named and _are_distinct_integers(column, role, table):
         return "an identifier: every row has its own whole number"
     if isinstance(role, NumericRole) or isinstance(column, Numbers):
@@ -129,6 +129,12 @@ def identifies_rows(column: Column, role: Role, table: Table) -> str | None:
     if is_nearly_unique(column) or (is_named and _count_keys(column) == len(column)):
         return "an identifier: nearly every row has its own text"
     return None
+
+
+def _names_rows(name: str) -> bool:
+    return naming(name) in (Naming.SUBJECT, Naming.OCCASION) or bool(
+        _IDENTIFIER_NAME.fullmatch(fold(name)[-100:])
+    )
 
 
 def is_nearly_unique(column: Column) -> bool:
