@@ -17,6 +17,7 @@ _ENOUGH_ROWS = 10  # with fewer, a real row could pass for a stray one by chance
 _is_total = re.compile(
     r"(grand |sub-? ?)?(totals?|totaa?le?|sum|summe|gesamt|合计|合計)( ?[:(].*)?"
 ).fullmatch
+_STATISTICS = {"average", "avg", "mean", "median", "count", "min", "max"}
 
 
 def count_subtitles(header: Sequence[str], rows: Sequence[Sequence[str]], hints: Hints) -> int:
@@ -80,6 +81,8 @@ def count_footers(table: Table, hints: Hints, after_blanks: Collection[int]) -> 
         word = _only_here(filled[0], row, hints) if filled else ""
         if _is_total(word) or (hints.for_fit and _holds_sums(filled, row)):
             count = last - row + 1
+        elif word.rstrip(":") in _STATISTICS:
+            continue  # as likely a row's own word, unless totals stand above it
         elif not (len(filled) == 1 < len(table.columns) and re.search("[ :]", word)):
             break
         elif hints.for_fit or row in after_blanks:
