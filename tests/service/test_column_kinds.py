@@ -278,3 +278,19 @@ def test_columns_says_what_training_would_do(client):
     }
     unusable = ok(send(client, "/columns", content, target="noise"))["columns"][0]
     assert unusable["problem"]["code"] == "continuous_target"
+
+
+def test_columns_does_not_call_dropped_what_a_piecewise_model_uses(client):
+    content = as_csv(v=[f"town {row % 140}" for row in range(N)])
+
+    def use(**options):
+        return ok(send(client, "/columns", content, target="y", **options))["columns"][1]
+
+    assert (use()["use"], use()["problem"]["code"]) == ("feature", "rare_levels")
+    assert use(basis="polynomial")["use"] == "dropped"
+
+
+def test_averages_below_the_totals_are_no_rows(client):
+    content = as_csv(v=AMOUNTS) + f"Sum,{AMOUNTS.sum()},{Y.sum()}\nAverage,{AMOUNTS.mean()},{Y.mean()}\n"
+    model = fit_file(client, content)
+    assert (model["classes"], model["n_rows"]) == ([0, 1], N)

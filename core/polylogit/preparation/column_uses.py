@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from polylogit.errors import InvalidInput, Place
+from polylogit.errors import InvalidInput, Place, quote
 from polylogit.features.feature import Dropped, Role
 from polylogit.features.recognition import infer_roles
 from polylogit.limits import Limits
@@ -56,7 +56,7 @@ def column_uses(
     if found.group:
         uses[found.group.index] = replace(uses[found.group.index], use="group")
     for role in found.roles:
-        uses[role.index] = _summarised(role, examples, options)
+        uses[role.index] = _under_either_basis(role, examples, options)
         if (notice := found.warnings.get(role.index)) and uses[role.index].use == "feature":
             uses[role.index] = replace(uses[role.index], problem=ColumnProblem(notice.code, notice.message))
     unlisted = ColumnUse("dropped", reason="not listed in features")
@@ -66,6 +66,17 @@ def column_uses(
 def _reserved(target: str | None, options: Options) -> list[tuple[Literal["target", "weight"], str]]:
     named: dict[Literal["target", "weight"], object] = {"target": target, "weight": options.sample_weight}
     return [(use, name) for use, name in named.items() if isinstance(name, str)]
+
+
+def _under_either_basis(role: Role, examples: Examples, options: Options) -> ColumnUse:
+    """The piecewise basis learns from levels that are too rare for a polynomial."""
+    use = _summarised(role, examples, options)
+    if use.use != "dropped" or not options.weighs_bases:
+        return use
+    if (piecewise := _summarised(role, examples, replace(options, basis="piecewise"))).use != "feature":
+        return use
+    message = f"{quote(role.name)} has only rare levels, so it is used only if a piecewise model is chosen."
+    return replace(piecewise, problem=ColumnProblem("rare_levels", message))
 
 
 def _summarised(role: Role, examples: Examples, options: Options) -> ColumnUse:
