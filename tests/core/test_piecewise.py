@@ -60,8 +60,11 @@ def test_the_reported_options_give_the_same_model(model):
     assert (model.options["threshold"], model.options["positive_class"]) == (0.5, 1)
 
 
-def test_the_names_of_the_terms_are_the_formula(model):
-    X = stepped(1, 200)[0].dropna()
+@pytest.mark.parametrize("origin", [0, 1_700_000_000])
+def test_the_names_of_the_terms_are_the_formula(origin):
+    X, y = stepped(0)
+    X["age"] += origin
+    model, X = polylogit.fit(X, y, basis="piecewise"), X.dropna()
 
     def factor(name):
         if name.startswith("ramp("):

@@ -17,9 +17,15 @@ class Ramp(Transform):
     kind: Literal["ramp"] = "ramp"
 
     def name(self, column: Labelled) -> str:
-        return f"ramp({column.name}, {column.spell(self.start)}, {column.spell(self.end)})"
+        return f"ramp({column.name}, {_in_full(column, self.start)}, {_in_full(column, self.end)})"
 
     def apply(self, x: Any, out: Any) -> Any:
         share = np.subtract(x, self.start, out=out)
         share /= self.end - self.start
         return np.clip(share, 0.0, 1.0, out=out)
+
+
+def _in_full(column: Labelled, knot: float) -> str:
+    """Messages spell a number with six digits, which may not tell two knots apart."""
+    spelt = column.spell(knot)
+    return f"{knot:.15g}" if spelt == f"{knot:g}" else spelt
