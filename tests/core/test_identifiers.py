@@ -35,6 +35,7 @@ def test_personal_values_under_any_name(spelling):
 def test_serial_numbers_are_known_by_rows_that_share_their_label():
     serials = np.array([f"K{each:05}" for each in CUSTOMER])
     assert fit(q=serials).options["group"] == "q"
+    assert fit(q=serials, y=(CUSTOMER % 2 == 0) ^ (np.arange(300) % 11 == 0)).options["group"] == "q"
     assert "group" not in fit(q=shuffled(serials)).options
 
 

@@ -38,7 +38,7 @@ _MOST_ROWS_EACH = 200  # with more, a store or a product is a category that can 
 _REPEATED_SHARE = 0.01  # fewer repeats than this are rows that were saved twice
 _COMPARED_ROWS = 20_000
 _HIGHEST_ORDINAL = 100
-_LEAST_EVIDENCE = 10  # pairs of rows that chance would give different labels
+_LEAST_EVIDENCE = 30  # pairs of rows that chance would give different labels
 
 
 class Clue(IntEnum):
@@ -105,10 +105,11 @@ def rows_agree(raw: RawColumn, others: Iterable[Column]) -> bool:
 
 
 def _labels_agree(earlier: Ints, later: Ints) -> bool:
-    """Whether the pairs differ less than a tenth as often as pairs drawn at random."""
-    _, counts = np.unique(later, return_counts=True)
-    by_chance = len(later) * (1 - np.sum((counts / len(later)) ** 2))
-    return bool(by_chance >= _LEAST_EVIDENCE and np.count_nonzero(earlier != later) < by_chance / 10)
+    """Whether the pairs differ less than half as often as they would if shuffled."""
+    n_classes = max(earlier.max(), later.max()) + 1
+    first, second = (np.bincount(labels, minlength=n_classes) for labels in (earlier, later))
+    by_chance = len(later) - first @ second / len(later)
+    return bool(by_chance >= _LEAST_EVIDENCE and np.count_nonzero(earlier != later) < by_chance / 2)
 
 
 def count_repeating(raw: RawColumn) -> int | None:
