@@ -4,6 +4,7 @@ Both start from a data frame with text categories. The peer gets the loosest tol
 is within 1e-8 of the optimum, and is also timed at its default tolerance, which stops short of that.
 """
 
+import time
 import warnings
 from functools import partial
 
@@ -85,6 +86,17 @@ def compare(X: pd.DataFrame, y: np.ndarray) -> str:
     return f"{ours * 1e3:.0f} ms | {ratios} | {peak_megabytes(fit):.0f} MB | {(reported - ours) * 1e3:.0f} ms"
 
 
+def report_share(X: pd.DataFrame, y: np.ndarray) -> float:
+    """With no options, the report's time over that of the search and the fit."""
+    began: dict[str, float] = {}
+
+    def note(stage: str, share: float) -> None:
+        began.setdefault(stage, time.perf_counter())
+
+    polylogit.fit(X, y, report=True, progress=note)
+    return (time.perf_counter() - began["validating"]) / (began["validating"] - began["reading"])
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     print(
@@ -100,6 +112,10 @@ def main() -> None:
         times = best_times({name: partial(polylogit.fit, *table, **FIXED) for name, table in tables.items()})
     print(f"\nten times the rows of the first table costs {times['rows'] / times['same']:.1f} times the time")
     print(f"ten times its columns costs {times['columns'] / times['same']:.1f} times the time")
+    shares = ", ".join(f"{report_share(*make_table(*case)):.2f}" for case in CASES[:3])
+    print(
+        f"with no options, the report's share of the search and the fit on the first three tables: {shares}"
+    )
 
 
 if __name__ == "__main__":

@@ -60,9 +60,10 @@ class Basis:
         """The unscaled terms, of shape (terms, rows)."""
         out = np.empty((self.n_terms, len(values))) if out is None else out
         count = len(self.inputs)
-        if count > self.terms.polynomial.n_inputs:
+        if self.terms.products or count > self.terms.polynomial.n_inputs:
             return self.terms.expand(self.encode(values), out)
-        return self.terms.expand(self.encoder.encode(values, out[:count]), out)
+        self.encoder.encode(values, out[:count])
+        return self.terms.polynomial.expand(out)
 
     def lower_terms(self, values: Values) -> Floats:
         return self.expand(values, np.empty((self.terms.n_lower, len(values))))
