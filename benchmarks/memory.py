@@ -48,7 +48,7 @@ CASES = {
     "Training with 9,870 terms": ("/train", FIT | {"degree": 2}, lambda: parquet(20_000, 140)),
     "Newton's method on 5,995 terms": (
         "/train",
-        FIT | {"degree": 2, "solver": "newton"},
+        FIT | {"degree": 2, "solver": "newton", "max_iter": 2},
         lambda: parquet(8000, 109),
     ),
     "Scoring a table of 2 GiB": ("/score", {"target": "y"}, lambda: parquet(22_300_000)),
