@@ -63,9 +63,11 @@ def soak(server, seconds, stall_seconds):
         thread.start()
     samples, peak = [], 0
     while any(thread.is_alive() for thread in threads):
-        peak = max(peak, total := resident_mib([root, *root.children(recursive=True)]))
+        processes = [root, *root.children(recursive=True)]
+        peak = max(peak, total := resident_mib(processes))
         if time.monotonic() < until:
-            samples.append((resident_mib(workers), total))
+            own = resident_mib(workers)  # the other processes come and go, so theirs is an average
+            samples.append((own, (total - own) / max(len(processes) - len(workers), 1)))
         time.sleep(0.02)
     with suppress(AssertionError):
         wait_until(lambda: not leftovers(server, workers), 10)
@@ -83,7 +85,7 @@ def soak(server, seconds, stall_seconds):
         "Leftover files": (len(left), not left),
         "Peak memory of all processes": (f"{peak:,.0f} MiB", peak < CAP_MIB),
         "The workers' memory at its low points, early and late": _growth(early[0], late[0]),
-        "The same with the training and serving processes": _growth(early[1], late[1]),
+        "The same for the average training or serving process": _growth(early[1], late[1]),
         "Longest wait for one row of JSON": (f"{slowest:.2f} s", slowest < LONGEST_WAIT),
     }
 
