@@ -100,6 +100,14 @@ def test_degree_bounds_the_pieces_in_a_product(degree):
     assert max(map(len, model.basis.terms.factors)) == degree
 
 
+def test_no_product_is_idle_or_reads_a_number_that_is_missing():
+    model = polylogit.fit(*stepped(0), basis="piecewise", monotone={"age": "decreasing"})
+    products = [each for each in model.coefficients().terms if "*" in each.term]
+    assert any("income=(missing)" in each.term for each in products)
+    assert all(each.coefficient for each in products)
+    assert not any("income=(missing)" in each.term and "ramp(income" in each.term for each in products)
+
+
 def test_products_that_do_not_help_are_left_out():
     X = np.random.default_rng(0).normal(size=(2000, 4))
     model = polylogit.fit(X, draw(2 * np.tanh(2 * X[:, 0]) - np.abs(X[:, 1]), 1), basis="piecewise")

@@ -31,7 +31,10 @@ def fold(blueprint: Blueprint, theta: Floats, values: Values, curvatures: Floats
     """`curvatures` are the loss's in each row of `values`. They tell which knots matter."""
     n_rare, n_main = len(blueprint.rare), len(blueprint.owners)
     lone = [index for index, product in enumerate(blueprint.products) if len(product) == 1]
-    longer = [index for index, product in enumerate(blueprint.products) if len(product) > 1]
+    is_used = np.abs(theta[:, n_main:]).sum(axis=0) > 0  # a sign may have pinned it to 0
+    longer = [
+        index for index, product in enumerate(blueprint.products) if len(product) > 1 and is_used[index]
+    ]
     own = scipy.sparse.eye_array(theta.shape[1], format="csc")
     singles = [*blueprint.singles, *(blueprint.products[index][0] for index in lone)]
     to_singles = scipy.sparse.hstack(

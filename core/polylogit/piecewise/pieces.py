@@ -10,6 +10,7 @@ import scipy
 from polylogit.arrays import Floats, Ints
 from polylogit.piecewise.axes import Axis
 from polylogit.piecewise.binning import binned
+from polylogit.transforms.indicator import IsMissing
 from polylogit.transforms.transform import Transform
 
 _MOST_AXES = 100
@@ -72,6 +73,13 @@ class Pieces:
                 kept.append(factor)
         return tuple(sorted(kept))
 
+    def reads_a_gap(self, product: tuple[int, ...]) -> bool:
+        """Whether it asks for a number to be missing, and also for something of its value."""
+        if (flags := self._missing_flags).keys().isdisjoint(product):
+            return False
+        features = [self.binned[self._axes[piece]].axis.feature for piece in product]
+        return any(piece in flags and features.count(flags[piece]) > 1 for piece in product)
+
     def histograms(self, rows: Ints, amounts: Floats) -> list[Floats]:
         """For each axis, the sums by bin of `amounts`, which has a row for each of `rows`."""
         bins, n_axes = self._bins.take(rows, axis=0).ravel(), len(self.binned)
@@ -87,6 +95,13 @@ class Pieces:
         """Whether it is 1 in every bin of their axis in which the other is not 0."""
         n_bins = self.binned[self._axes[piece]].table.shape[1]
         return bool((self._ones[piece] | self._zeros[beside]).bit_count() == n_bins)
+
+    @cached_property
+    def _missing_flags(self) -> dict[int, int]:
+        """The feature of each such piece."""
+        firsts = (each.transform(0, False) for each in self.binned)
+        pairs = zip(self.starts, firsts, strict=False)
+        return {piece: each.feature for piece, each in pairs if isinstance(each, IsMissing)}
 
     @cached_property
     def _bin_starts(self) -> list[int]:

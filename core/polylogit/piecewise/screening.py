@@ -97,7 +97,9 @@ class Screen:
         if len(product) == 1:  # alone, a piece and its negation differ only by the constant
             product = (product[0] % self.pieces.count,)
         signs = {self.pieces.directions[each] for each in product} - {0}
-        return Proposal(parent, piece, product, sum(signs)) if len(signs) < 2 else None
+        if len(signs) > 1 or self.pieces.reads_a_gap(product):
+            return None
+        return Proposal(parent, piece, product, sum(signs))
 
     def _forward_selection(self, proposals: list[Proposal], count: int) -> list[tuple[Proposal, float]]:
         """A Cholesky factorisation of the proposals' curvature that pivots on the greatest gain."""
