@@ -81,7 +81,7 @@ function heading({ id, stored, report, origin, preview }, models) {
   const isStored = !preview && report.options.threshold === stored.options.threshold;
   const { degree, threshold = 0.5 } = report.options;
   const basis = isPiecewise(report.options) ? "piecewise, " : "";
-  const settings = `${basis}degree ${degree}${threshold === 0.5 ? "" : `, threshold ${number(threshold)}`}`;
+  const settings = `${basis}degree ${degree}${threshold === 0.5 ? "" : `, threshold ${number(threshold, 12)}`}`;
   const aliases = (isStored && models.find((model) => model.model_id === id)?.aliases) || [];
   return h(
     "header",

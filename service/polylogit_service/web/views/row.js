@@ -45,7 +45,7 @@ function answer({ classes, options }, { value, error }) {
     h(
       "div",
       {},
-      headline(prediction, "predicted", threshold !== 0.5 && `threshold ${number(threshold)}`),
+      headline(prediction, "predicted", threshold !== 0.5 && `threshold ${number(threshold, 12)}`),
       bars(likeliest),
     ),
     reasons.length > 0 &&

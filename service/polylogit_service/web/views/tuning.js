@@ -46,7 +46,7 @@ export function tuningControls(shown) {
           name: `Threshold for ${quoted(positive_class)}`,
           stops: thresholds,
           value: threshold,
-          text: number(threshold),
+          text: number(threshold, 12),
           ends: ["often", "seldom"],
         }),
     ),
