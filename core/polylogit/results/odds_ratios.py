@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from polylogit.errors import Notice, listing
 from polylogit.features.category import CategoryFeature
 from polylogit.features.feature import Feature
+from polylogit.features.numeric import NumericFeature
 from polylogit.fitted import FittedModel
 from polylogit.transforms.affine import Affine
 from polylogit.transforms.indicator import IsLevel, IsMissing
+from polylogit.transforms.ramp import Ramp
 from polylogit.transforms.transform import Transform
 
 
@@ -37,9 +39,15 @@ def _reason(feature: Feature, terms: Sequence[Sequence[Transform]], units: str) 
         return (
             None if len(terms) == len(feature.levels) - 1 else "a penalised category has no reference level"
         )
-    if len(terms) == 1 and isinstance(terms[0][0], Affine) and units == "original":
+    if len(terms) == 1 and _is_per_unit(feature, terms[0][0], units):
         return None
     return "it is not in the column's own units"
+
+
+def _is_per_unit(feature: Feature, only: Transform, units: str) -> bool:
+    if isinstance(only, Ramp) and isinstance(feature, NumericFeature):  # a flag's ramp is the flag itself
+        return (only.start, only.end) == (feature.low, feature.high) and only.end - only.start == 1
+    return isinstance(only, Affine) and units == "original"
 
 
 def odds_ratio_notes(names: Sequence[str], reasons: Sequence[str | None]) -> list[Notice]:
