@@ -184,7 +184,37 @@ def test_names_may_hold_the_signs_that_spell_terms():
     rows = study().rename(columns={"age": "a*b", "bmi": "m^2", "site": "x=y"})
     rows["x=y"] = rows["x=y"].replace({"east": "A*", "west": ">=3"})
     terms = ["a*b^2", "m^2", "m^2^2", "a*b*m^2", "x=y=A*", "a*b*x=y=>=3", "m^2*x=y=A*"]
+    terms += ["ramp(a*b, 30, 45)", "ramp(a*b, 30, 45)*ramp(m^2, 20, 30)"]
     assert fit(rows, terms=terms).basis.term_names == terms
+
+
+def with_rare_towns():
+    towns = ["big"] * 700 + [f"t{index // 4}" for index in range(192)] + ["A*"] * 2 + [None] * 2
+    return study().assign(town=[*towns, "u", "v", "w", "x"])[["age", "town", "y"]]
+
+
+def test_rare_levels_that_terms_name_are_not_pooled():
+    rows = with_rare_towns()
+    names = polylogit.fit(rows, target="y", basis="piecewise", degree=1).basis.term_names
+    assert {"town=t7", "town=A*", "town=(missing)", "town=(other)"} <= set(names)
+    assert set(polylogit.fit(rows, target="y", terms=names, C=1).basis.term_names) == set(names)
+    model = polylogit.fit(rows, target="y", terms=["TOWN != T3*age"], C=1)
+    assert model.features[1].levels == ("big", "t3", "(other)")
+
+
+@pytest.mark.parametrize("options", [{}, {"degree": 1}, {"basis": "piecewise", "degree": 1}])
+def test_a_rare_level_can_be_the_reference(options):
+    model = polylogit.fit(with_rare_towns(), target="y", reference={"town": "u"}, **options)
+    assert "u" in model.features[1].levels
+    assert {"town=big", "town=u"} & set(model.basis.term_names) == {"town=big"}
+
+
+def test_a_piecewise_flag_has_the_odds_ratio_of_its_two_values():
+    rows = study().assign(west=lambda rows: (rows.site == "west").astype(int))[["age", "west", "y"]]
+    model = polylogit.fit(rows, target="y", basis="piecewise", degree=1)
+    no, yes = model.predict_proba([{"age": 50, "west": 0}, {"age": 50, "west": 1}]).T
+    ratios = {term.term: term.odds_ratio for term in model.coefficients().terms if term.odds_ratio}
+    assert ratios == {"ramp(west, 0, 1)": pytest.approx((yes[1] / no[1]) / (yes[0] / no[0]))}
 
 
 @pytest.mark.parametrize(

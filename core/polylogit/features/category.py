@@ -1,7 +1,7 @@
 """A column whose values are levels, booleans among them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -14,6 +14,7 @@ from polylogit.errors import Notice, listing, quote
 from polylogit.expression import Expression, LevelColumn
 from polylogit.features.feature import Dropped, Feature, RawColumn, Role
 from polylogit.features.spellings import told_apart
+from polylogit.features.term_spelling import levels_in
 from polylogit.options import Options
 from polylogit.table.blocks import Sums
 from polylogit.table.cells import Cell, as_key, as_number, as_spelling, as_text, fold, marker_keys
@@ -27,7 +28,7 @@ from polylogit.transforms.transform import Transform
 MISSING_KEY = ""
 
 _BOOLEAN_ALIASES = {"0": "false", "1": "true", "no": "false", "yes": "true"}
-_OTHER = "(other)"
+_MISSING, _OTHER = "(missing)", "(other)"
 _MAX_LEVELS = 250
 RARE_ROWS = 10
 _RARE_SHARE = 0.01
@@ -154,7 +155,9 @@ class CategoryRole(Role):
         if len(names) == 1:
             return Dropped(self.name, "empty" if MISSING_KEY in names else "constant")
 
-        pooled = set() if options.penalty == "none" else _rare_levels(rows, options)
+        pooled = (
+            set() if options.penalty == "none" else _rare_levels(rows, _named(self.name, options), options)
+        )
         own = _in_order([key for key in names if key not in pooled])
         if not own:
             return Dropped(self.name, "every level is too rare to learn from")
@@ -168,7 +171,7 @@ class CategoryRole(Role):
         return CategoryFeature(
             name=self.name,
             missing_share=weight[MISSING_KEY] / total,
-            levels=tuple([names[key] or "(missing)" for key in own] + [_OTHER] * bool(pooled)),
+            levels=tuple([names[key] or _MISSING for key in own] + [_OTHER] * bool(pooled)),
             shares=tuple(sum(weight[key] for key in group) / total for group in groups),
             members=unpadded | members,
             commonest=names[max(present, key=weight.__getitem__)] if present else _OTHER,
@@ -177,12 +180,19 @@ class CategoryRole(Role):
         )
 
 
-def _rare_levels(rows: Counter[str], options: Options) -> set[str]:
+def _named(column: str, options: Options) -> set[str]:
+    """The folded names of the levels that `reference` and `terms` ask for, which are never pooled."""
+    given = (level for name, level in (options.reference or {}).items() if as_key(name) == as_key(column))
+    return set(map(as_key, (*given, *levels_in(options.terms or (), column))))
+
+
+def _rare_levels(rows: Counter[str], named: Container[str], options: Options) -> set[str]:
     least, most = min(RARE_ROWS, _RARE_SHARE * rows.total()), _MAX_LEVELS
     if options.basis == "piecewise":  # it shrinks each category as far as its levels deserve
         least, most = min(least, _PIECEWISE_RARE_ROWS), _PIECEWISE_MAX_LEVELS
     ranked = sorted(rows, key=lambda key: (-rows[key], key))
     rare = {key for rank, key in enumerate(ranked) if rows[key] < least or rank >= most}
+    rare = {key for key in rare if fold(key or _MISSING) not in named}
     return rare if len(rare) > 1 else set()
 
 

@@ -26,8 +26,12 @@ class NameIndex:
         return self._names[places[get_close_matches(as_key(name)[:_LONGEST_COMPARED], places, 1, 0)[0]]]
 
     @cached_property
+    def stars(self) -> list[int]:
+        return [name.count("*") for name in self._names]
+
+    @cached_property
     def most_stars(self) -> int:
-        return max(name.count("*") for name in self._names)
+        return max(self.stars)
 
     @cached_property
     def _by_key(self) -> dict[str, int]:

@@ -43,6 +43,13 @@ def factors_of(term: str, columns: NameIndex) -> list[Factor]:
     return factors
 
 
+def levels_in(terms: Sequence[str], column: str) -> set[str]:
+    """Every text that could be a level that `terms` name in the column. A star may or may not end one."""
+    start = re.compile(rf"(?:^|\*)\s*{re.escape(column.strip())}\s*!?=", re.IGNORECASE)
+    rests = [term[found.end() :] for term in terms for found in start.finditer(term)]
+    return {rest[: end.start()] for rest in rests for end in re.finditer(r"\*|\Z", rest)}
+
+
 def bad_term(term: str, complaint: str) -> InvalidInput:
     return InvalidInput("invalid_term", f"The term {quote(term)} {complaint}.")
 
@@ -55,7 +62,9 @@ def _leading(pieces: list[str], columns: NameIndex) -> tuple[Factor | None, int]
             return Factor(place, text), count
         if (power := _POWER.fullmatch(text)) and (place := _column_of(power[1], columns)) is not None:
             return Factor(place, power[1].strip(), int(power[2])), count
-        if "*" not in text.rpartition("=")[2] and (place := _column_of(text, columns)) is not None:
+        if (place := _column_of(text, columns)) is not None and (
+            "*" not in text.rpartition("=")[2] or count == 1 + columns.stars[place]
+        ):
             return Factor(place, text), count
     return None, 1
 
