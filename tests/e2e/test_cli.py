@@ -85,6 +85,7 @@ def test_tables_are_the_same_on_a_store_and_a_server(keyed):
     for arguments, shown in [
         (["score", "churn", CUSTOMERS], accuracy),
         (["models", "churn"], "customer_id"),
+        (["models", "churn"], "basis polynomial"),
         (["models"], model_id),
     ]:
         local = run(*arguments, "--store", keyed.store).stdout

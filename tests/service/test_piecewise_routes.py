@@ -46,3 +46,8 @@ def test_the_boundary_holds_the_predictions(client, model):
 def test_an_option_of_the_polynomial_is_refused(client, file):
     reply = send(client, "/train", file, target="y", basis="piecewise", C=1)
     assert "basis is piecewise" in refused(reply, "option_without_effect")
+
+
+def test_a_listing_tells_it_from_a_polynomial_of_its_degree(client, model):
+    listed = {entry["model_id"]: entry for entry in ok(client.get("/models"))["models"]}[model["model_id"]]
+    assert (listed["basis"], listed["degree"]) == ("piecewise", 3)

@@ -40,7 +40,7 @@ def show(reply: R, tables: Callable[[R], Iterable[Table]], as_json: bool) -> Non
 
 
 def report(model: ModelReport) -> Iterator[Table]:
-    shown = (name for name in ("degree", "C", "penalty", "scaling") if name in model.options)
+    shown = (name for name in ("basis", "degree", "C", "penalty", "scaling") if name in model.options)
     data = model.data
     lineage = [("data", data and data.name), ("SHA-256", data and data.sha256), ("tags", _tags(model))]
     yield table_of(

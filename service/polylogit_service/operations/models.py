@@ -74,6 +74,7 @@ def summary(entry: StoredModel | Unreadable) -> Reply:
         "n_rows": model.n_rows,
         "n_features": len(model.features),
         "n_terms": model.n_terms,
+        "basis": model.options.get("basis", "polynomial"),
         "degree": model.options["degree"],
         "accuracy": validation and validation.accuracy,
         "log_loss": validation and validation.log_loss,

@@ -100,6 +100,7 @@ class ModelSummary(Lineage):
     n_rows: int
     n_features: int
     n_terms: int
+    basis: str = "polynomial"
     degree: int
     accuracy: float | None
     """Out of sample, as are `log_loss` and `auc`."""

@@ -76,6 +76,6 @@ const withAliases = (model, aliases) => ({
 /** What a page of /models would say of the model. */
 const fetchSummary = (model_id) =>
   get(`models/${model_id}`).then(
-    (report) => ({ ...report.metrics?.validation, ...report, degree: report.options.degree }),
+    (report) => ({ ...report.metrics?.validation, ...report.options, ...report }),
     () => ({ model_id }),
   );

@@ -19,14 +19,15 @@ export const storedCard = ({ latest, error }, shown) =>
   );
 
 function item(model) {
-  const { model_id: id, target, data, created_at, degree, log_loss, auc, aliases } = model;
+  const { model_id: id, target, data, created_at, basis, degree, log_loss, auc, aliases } = model;
+  const form = basis === "piecewise" ? "Piecewise" : `Degree ${degree}`;
   const remover = (what, text, remove, style) =>
     button(text, remove, { class: style, "aria-label": `Delete ${what}` });
   const chip = (name) => remover(`alias ${name}`, `${name} ×`, () => deleteAlias(name, model), "badge");
   const summary = created_at
     ? [
         h("span", {}, target ?? "y", data?.name && ` · ${data.name}`),
-        h("small", {}, `Degree ${degree} · log loss ${decimal(log_loss)} · AUC ${decimal(auc, 2)}`),
+        h("small", {}, `${form} · log loss ${decimal(log_loss)} · AUC ${decimal(auc, 2)}`),
         h("small", {}, moment(created_at)),
       ]
     : [h("span", {}, "Cannot be read"), h("small", {}, id)];
