@@ -149,6 +149,17 @@ def test_booleans_markers_and_vast_numbers(database, n_classes):
     assert_agrees(database, model, pd.DataFrame(asked | {"member": [True, False] * 3}))
 
 
+@pytest.mark.parametrize("words", [("No", "Yes"), ("f", "t")])
+def test_words_that_were_loaded_as_booleans_keep_their_levels(database, words):
+    y = mixed(0)[1]
+    flags = pd.DataFrame({"flag": np.asarray(y == y[0]) ^ (np.arange(len(y)) % 5 == 0)})
+    spelt = flags.map(lambda flag: words[flag])
+    model = polylogit.fit(spelt, y, degree=1, C=1)
+    assert model.predict_proba(flags).tolist() == model.predict_proba(spelt).tolist()
+    if database.dialect != "sqlite":  # which has no booleans, and leaves the words as they are
+        assert_agrees(database, model, flags, sent=spelt)
+
+
 def test_nan_is_missing_like_null(database):
     model = polylogit.fit(*mixed(0), degree=2, C=1, features=["b"])
     database.load(pd.DataFrame({"b": [np.nan]}))

@@ -28,6 +28,7 @@ from polylogit.transforms.transform import Transform
 MISSING_KEY = ""
 
 _BOOLEAN_ALIASES = {"0": "false", "1": "true", "no": "false", "yes": "true"}
+_TAKEN_FOR_BOOLEANS = (("no", "yes"), ("f", "t"))  # by DuckDB, when it loads a CSV file
 _MISSING, _OTHER = "(missing)", "(other)"
 _MAX_LEVELS = 250
 RARE_ROWS = 10
@@ -105,6 +106,10 @@ class CategoryFeature(Feature):
         codes = {MISSING_KEY: AVERAGE_LEVEL, **self.members}
         if self.type == "boolean":
             codes |= {alias: codes[key] for alias, key in _BOOLEAN_ALIASES.items() if key in codes}
+        elif self.fallback == AVERAGE_LEVEL and codes.keys().isdisjoint(("false", "true")):
+            for no, yes in _TAKEN_FOR_BOOLEANS:
+                if no in codes and yes in codes:
+                    return codes | {"false": codes[no], "true": codes[yes]}
         return codes
 
 
