@@ -67,7 +67,7 @@ class Pieces:
         """Their product, less the factors that the new piece makes idle: over 40 and over 30 is over 40."""
         kept, axis = [piece], self._axes[piece]
         for factor in product:
-            if self._axes[factor] == axis and (factor == piece or self._is_idle(piece, factor)):
+            if self._axes[factor] == axis and not self._narrows(piece, factor):
                 return product
             if self._axes[factor] != axis or not self._is_idle(factor, piece):
                 kept.append(factor)
@@ -90,6 +90,11 @@ class Pieces:
 
     def _place(self, piece: int) -> int:
         return piece % self.count - self.starts[self._axes[piece]]
+
+    def _narrows(self, piece: int, other: int) -> bool:
+        """Whether it leaves less of another piece of its axis, but still something in some bin."""
+        excludes = self._is_idle(self.negation(piece), other)
+        return other not in (piece, self.negation(piece)) and not excludes and not self._is_idle(piece, other)
 
     def _is_idle(self, piece: int, beside: int) -> bool:
         """Whether it is 1 in every bin of their axis in which the other is not 0."""
