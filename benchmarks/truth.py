@@ -14,7 +14,7 @@ from sklearn import metrics
 import polylogit
 from polylogit.results.coefficients import coefficients
 
-FRESH_ROWS = 40_000
+FRESH_ROWS = 20_000
 Random = np.random.Generator
 
 
@@ -37,6 +37,13 @@ def noise(random: Random, n: int, fresh: bool) -> pd.DataFrame:
 def curved(random: Random, n: int, fresh: bool, shift: float = 0) -> pd.DataFrame:
     a, b, c, d = random.normal(size=(4, n))
     return table(random, a + 0.6 * a * b + 1.5 * (c > 0.5) - 0.5 + shift, a=a, b=b, c=c, d=d)
+
+
+def rules(random: Random, n: int, fresh: bool) -> pd.DataFrame:
+    """Thresholds that act together, which take the piecewise basis and its products."""
+    a, b, c, d = random.normal(size=(4, n))
+    scores = 3 * ((a > 0) & (b > -0.5)) + 2.5 * ((c > 0.5) & (d < 0)) - 1.5
+    return table(random, scores, a=a, b=b, c=np.exp(c), d=d)
 
 
 def many_classes(random: Random, n: int, fresh: bool) -> pd.DataFrame:
@@ -74,6 +81,7 @@ WORLDS = {
     "few distinct rows": World(few_distinct),
     "noise": World(noise),
     "a curve and a step": World(curved),
+    "thresholds together": World(rules),
     "a class of 3%": World(partial(curved, shift=-4.5)),
     "eight classes": World(many_classes),
     "weights": World(weights, {"sample_weight": "weight"}),
@@ -128,14 +136,14 @@ def coverage(kind: str, runs: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=60, help="for each world and size")
-    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 5000])
+    parser.add_argument("--runs", type=int, default=100, help="for each world at 1,000 rows; fewer with more")
+    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 4000])
     parser.add_argument("--studies", type=int, default=500, help="for each kind of interval")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", polylogit.DataWarning)
     means = {
-        (name, n_rows): pd.DataFrame([gaps(world, n_rows, seed) for seed in range(arguments.runs)]).mean()
-        for n_rows in arguments.rows
+        (name, n_rows): pd.DataFrame([gaps(world, n_rows, seed) for seed in range(runs)]).mean()
+        for n_rows, runs in ((n, max(arguments.runs * 1000 // n, 1)) for n in arguments.rows)
         for name, world in WORLDS.items()
     }
     print("Reported less fresh, as a mean over the runs\n", pd.DataFrame(means).T.round(3).to_string(), "\n")
