@@ -23,7 +23,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: polylogit
-          image: registry.example.com/polylogit:0.1.0
+          image: registry.example.com/polylogit:0.2.0
           env:
             - name: POLYLOGIT_STORE
               value: s3://your-bucket/polylogit
