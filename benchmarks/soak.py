@@ -43,6 +43,13 @@ def resident_mib(processes):
     return (sum(each.rss - each.shared for each in found) + max(each.shared for each in found)) / 2**20
 
 
+def largest_idle_mib(root):
+    """Training and serving processes come and go with their work, so they are compared at rest."""
+    pooled = [child for child in root.children(recursive=True) if PROGRAM in child.cmdline()]
+    time.sleep(3)  # they free their memory after replying
+    return max((resident_mib([process]) for process in pooled if not is_gone(process)), default=0)
+
+
 def leftovers(server, workers):
     """Files with a name, and those without one that a worker still holds open."""
     named = [*server.temporary.iterdir(), *server.store.glob("partial/*"), *server.store.glob("claims/*")]
@@ -57,24 +64,25 @@ def soak(server, seconds, stall_seconds):
     """The clients' records, and each check with its figure and whether it passed."""
     clients, root = Clients(server, stall_seconds), psutil.Process(server.process.pid)
     workers = [root, *(child for child in root.children() if PROGRAM not in child.cmdline())]
+    for visit in (clients.training, clients.large_files, clients.large_replies):
+        visit()  # alone, to see what such work leaves in a process the first time
+    idle = largest_idle_mib(root)
     until = time.monotonic() + seconds
     threads = [Thread(target=keep_visiting, args=(clients, name, until)) for name in VISITS]
     for thread in threads:
         thread.start()
     samples, peak = [], 0
     while any(thread.is_alive() for thread in threads):
-        processes = [root, *root.children(recursive=True)]
-        peak = max(peak, total := resident_mib(processes))
+        peak = max(peak, resident_mib([root, *root.children(recursive=True)]))
         if time.monotonic() < until:
-            own = resident_mib(workers)  # the other processes come and go, so theirs is an average
-            samples.append((own, (total - own) / max(len(processes) - len(workers), 1)))
+            samples.append(resident_mib(workers))
         time.sleep(0.02)
     with suppress(AssertionError):
         wait_until(lambda: not leftovers(server, workers), 10)
 
     # A leak raises the low points. The rest depends on which large request happens to be running.
     halves = np.array_split(samples[len(samples) // 5 :], 2)
-    early, late = (np.percentile(half, 10, axis=0) for half in halves)
+    early, late = (np.percentile(half, 10) for half in halves)
     faults = sum(count for (_, _, was_due), count in clients.outcomes.items() if not was_due)
     logged, slowest = server.log.read_text().count("Traceback"), max(clients.waits["one row, JSON"])
     dead, left = sum(map(is_gone, workers)), leftovers(server, workers)
@@ -84,8 +92,10 @@ def soak(server, seconds, stall_seconds):
         "Dead workers": (dead, not dead),
         "Leftover files": (len(left), not left),
         "Peak memory of all processes": (f"{peak:,.0f} MiB", peak < CAP_MIB),
-        "The workers' memory at its low points, early and late": _growth(early[0], late[0]),
-        "The same for the average training or serving process": _growth(early[1], late[1]),
+        "The workers' memory at its low points, early and late": _growth(early, late),
+        "The largest idle training or serving process, before and after": _growth(
+            idle, largest_idle_mib(root)
+        ),
         "Longest wait for one row of JSON": (f"{slowest:.2f} s", slowest < LONGEST_WAIT),
     }
 
