@@ -35,7 +35,7 @@ services:
     restart: unless-stopped
 
   minio:
-    image: ${MINIO_IMAGE:-quay.io/minio/minio:RELEASE.2025-09-07T16-13-09Z}
+    image: ${MINIO_IMAGE:?name an image of MinIO; its makers publish minio/minio on Quay}
     # MinIO takes a folder of its data directory for a bucket.
     entrypoint: [sh, -c, mkdir -p /data/polylogit && exec minio server /data]
     environment:

@@ -27,11 +27,10 @@ def job(server, job_id):
 
 
 def submit_endless_job(server):
-    """From a file, so that there is an upload to clean up."""
+    """From a file too large to stay in memory, so that there is an upload to clean up."""
+    rows = "x,y\n" + "0,0\n1,1\n2,0\n3,1\n" * 40_000
     options = {name: value for name, value in ENDLESS.items() if name not in ("X", "y")}
-    reply = server.client.post(
-        "/jobs", data={"target": "y", **options}, files={"file": ("rows.csv", "x,y\n0,0\n1,1\n2,0\n3,1\n")}
-    )
+    reply = server.client.post("/jobs", data={"target": "y", **options}, files={"file": ("rows.csv", rows)})
     return reply.raise_for_status().json()["job_id"]
 
 

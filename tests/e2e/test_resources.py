@@ -108,7 +108,7 @@ def test_small_requests_are_answered_while_large_ones_hold_every_process(tmp_pat
         def post(route, rows):
             return server.client.post(route, params={"model_id": model_id}, content=rows, headers=CSV)
 
-        ok(post("/explain", b"x0,x1\n1,2\n"))
+        ok(post("/explain", as_csv(circle(60_000), "x0,x1,y")))
         serving = [process for process in pool_processes(server) if process != trainer]
         for process in serving:
             process.suspend()  # so that large work lasts for as long as the test needs
@@ -117,6 +117,7 @@ def test_small_requests_are_answered_while_large_ones_hold_every_process(tmp_pat
             wait_until(lambda: len(list(server.temporary.glob("polylogit-upload-*"))) == 3)
             wait_until(lambda: len({file.stat().st_size for file in server.temporary.glob("*/rows")}) == 1)
             assert len(ok(post("/explain", b"x0,x1\n1,2\n"))["base"]) == 1
+            assert len(ok(post("/explain", as_csv(circle(4000), "x0,x1,y")))["base"]) == 4000
             train(server.client, **circle(), degree=1, C=1)
             assert not all(request.done() for request in large)
         finally:

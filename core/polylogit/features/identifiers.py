@@ -97,6 +97,8 @@ def rows_agree(raw: RawColumn, others: Iterable[Column]) -> bool:
         return True
     agreeing = []
     for other in others:
+        if isinstance(other, Cells) and len(other.values) == len(cells.values):
+            continue  # at most the same thing by another name, as a country's code is
         values = other.values if isinstance(other, Numbers) else other.codes
         repeated = values[later]
         agrees = np.array_equal(repeated, values[earlier], equal_nan=True)

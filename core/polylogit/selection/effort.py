@@ -8,6 +8,7 @@ LBFGS_STEPS = 100
 MAX_CELLS = 2**24  # rows × terms of one trial
 
 _FLAT_CHARGE = 1e8  # what a trial costs however small it is
+TINY_TRIAL = 1.3 * _FLAT_CHARGE
 
 
 def budget(n_rows: int, n_scores: int) -> float:

@@ -44,7 +44,7 @@ def _climb(trials: Trials, latest: Trial) -> list[Trial]:
     leaders = [latest]
     while (misses := latest.choice.form.degree - leaders[-1].choice.form.degree) < _PATIENCE:
         higher = latest.choice.but(degree=latest.choice.form.degree + 1)
-        if misses and not trials.is_cheap(higher.form):
+        if misses and not trials.allows_long_shot(higher.form):
             break
         # Tuning a useless degree penalises its terms away, and would hide the next degree's with them.
         if misses:

@@ -98,8 +98,12 @@ class Trials:
         return not effort.needs_folds(len(self.sample), self._n_terms(form), self._family.n_scores)
 
     def is_cheap(self, form: Form) -> bool:
-        """Whether trials of this form cost little enough to spend on a long shot."""
+        """Whether trials of this form cost little enough to spend freely."""
         return self._work(form, len(self.sample)) <= self._budget / _CHEAP_TRIALS
+
+    def allows_long_shot(self, form: Form) -> bool:
+        """Whether to try a degree after one that gained nothing. Beside a rival, no trial is cheap."""
+        return self.is_cheap(form) or self._work(form, len(self.sample)) <= effort.TINY_TRIAL
 
     def gain(self, trial: Trial, over: Trial) -> tuple[float, float]:
         """By how much one trial's loss is below another's, and the standard error of that."""

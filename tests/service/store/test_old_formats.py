@@ -9,9 +9,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import polylogit
+from polylogit.features.feature import Feature
+from polylogit.kinds import kinds_of
 from polylogit.results.explanation import explain
 from polylogit.table.conversion import as_table
-from polylogit_service.operations import models
+from polylogit.transforms.transform import Transform
+from polylogit_service.operations import effects, models
 from polylogit_service.operations.replies import encode
 from polylogit_service.store import open_store
 
@@ -70,12 +73,16 @@ def test_the_report_and_coefficients_are_the_same(old):
         if term["odds_ratio"] is None:  # format 1's release also gave some that were no odds ratios
             del before["odds_ratio"]
     assert_holds(coefficients, expected["coefficients"])
+    assert_holds(json.loads(encode(effects.describe(model))), expected.get("effects", {}))
 
 
 def test_the_onnx_export_gives_the_same(old):
     model, expected = old
-    session = onnxruntime.InferenceSession(models.export(model))
-    cells = {arg.name: [row[arg.name] for row in expected["rows"]] for arg in session.get_inputs()}
+    session, rows = (
+        onnxruntime.InferenceSession(model.export("onnx")),
+        expected.get("onnx_rows", expected["rows"]),
+    )
+    cells = {arg.name: [row[arg.name] for row in rows] for arg in session.get_inputs()}
     inputs = {
         arg.name: np.array(cells[arg.name], float)
         if arg.type == "tensor(double)"
@@ -85,3 +92,9 @@ def test_the_onnx_export_gives_the_same(old):
     labels, probabilities = session.run(None, inputs)
     assert labels.tolist() == expected["onnx"][0]
     assert_allclose(probabilities, expected["onnx"][1], rtol=0, atol=1e-12)
+
+
+def test_the_files_hold_every_kind_of_column_and_of_transform():
+    bases = [polylogit.load(path).basis for path in FILES]
+    stored = {type(part) for basis in bases for part in (*basis.features, *basis.inputs)}
+    assert stored == {*kinds_of(Feature), *kinds_of(Transform)}
