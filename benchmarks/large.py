@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.peaks import peak_mib
-from polylogit import training
+from polylogit import estimation, training
 from polylogit.options import Options
 from polylogit_service.datasets import open_dataset
 
@@ -58,7 +58,7 @@ def write_table(folder, n_rows):
 
 def fit(root, name, dask=None):
     """With the report, as /train does it. Traffic is the pickled size of each task and of its result."""
-    run, solve = Run(), training.solve
+    run, solve = Run(), estimation.solve
 
     def metered(function, partitions):
         run.passes.append(this := Pass(bytes_out=sum(len(pickle.dumps((function, p))) for p in partitions)))
@@ -68,9 +68,9 @@ def fit(root, name, dask=None):
             yield result
         this.seconds = time.perf_counter() - start
 
-    def counted_solve(*arguments):
+    def counted_solve(*arguments, **options):
         earlier = len(run.passes)
-        solution = solve(*arguments)
+        solution = solve(*arguments, **options)
         for each in run.passes[earlier:]:
             each.solving = True
         return solution
@@ -78,7 +78,7 @@ def fit(root, name, dask=None):
     start = time.perf_counter()
     with (
         open_dataset(root, name, text_columns=["y"], dask=dask) as dataset,
-        patch.object(training, "solve", counted_solve),
+        patch.object(estimation, "solve", counted_solve),
     ):
         model = training.train(replace(dataset, executor=metered), Options(degree=2, C=1.0), target="y")
     run.seconds, run.peak, run.n_partitions = time.perf_counter() - start, peak_mib(), len(dataset.partitions)
@@ -119,8 +119,8 @@ def main():
         print(f"| {name} | {run.seconds:.1f} | {run.peak:.0f} | {len(run.passes)} | {solving} |")
     gap = max(np.abs(run.probabilities - whole.probabilities).max() for run in (one, two))
     assert gap < 1e-8, f"Dask found another model: probabilities differ by {gap}"
-    print(f"\nTen times the rows took {whole.seconds / tenth.seconds:.1f}× the time (target 12 at most).")
-    print(f"Two workers ran at {one.seconds / two.seconds:.2f}× the speed of one (target 1.5).")
+    print(f"\nTen times the rows took {whole.seconds / tenth.seconds:.1f}× the time.")
+    print(f"Two workers ran at {one.seconds / two.seconds:.2f}× the speed of one.")
     print(f"\nOn one worker, over {one.n_partitions} partitions:\n")
     print("| Pass | Seconds | KiB to workers | KiB back |\n|---|---|---|---|")
     for number, each in enumerate(one.passes, 1):

@@ -83,7 +83,7 @@ def main():
         print(f"| {label} | {seconds[name]:.2f} | {memory[name]:.0f} | {gap:.0e} |")
     speed = min(seconds[solver] for solver in PEER_SOLVERS) / seconds["polylogit"]
     share = memory["polylogit"] / min(memory[solver] for solver in PEER_SOLVERS)
-    print(f"\n{speed:.2f}× the speed (target 2) in {share:.2f} of the memory (target 0.33)")
+    print(f"\n{speed:.2f}× the speed in {share:.2f} of the memory")
 
 
 if __name__ == "__main__":

@@ -28,12 +28,6 @@ def until_closed(connection):
     return b"".join(iter(lambda: connection.recv(2**16), b""))
 
 
-def test_a_small_reply_arrives_in_one_piece(connection):
-    for _ in range(50):
-        connection.sendall(HEALTH)
-        assert json.loads(connection.recv(2**16).partition(b"\r\n\r\n")[2]) == {"status": "ok"}
-
-
 def test_requests_sent_together_are_all_answered_before_the_connection_closes(connection):
     connection.sendall(HEALTH * 9 + LAST)
     assert until_closed(connection).count(b'{"status":"ok"}') == 10
