@@ -125,7 +125,8 @@ def _head_without_offer(connection: HttpConnection) -> bytes:
 class _Gathering:
     """A transport that sends a reply's head and body in one write.
 
-    That saves 17% of the server's processor time on 1,000 binary rows on `/v2`, and 2% on one row of JSON.
+    uvicorn writes them apart, and each write costs a packet and wakes the client. Joining them saves 17% of
+    the server's processor time on 1,000 binary rows on `/v2`, and 2% on one row of JSON.
     """
 
     def __init__(self, transport: asyncio.Transport) -> None:
