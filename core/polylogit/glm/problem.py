@@ -52,7 +52,7 @@ class Problem:
             coding.conditioned(moments, basis.intercept) if coding else _scaler(moments, basis, conditioned)
         )
         coding = coding.scaled(scaler) if coding else None
-        total = float(np.sum(prepared.class_totals * (1 if class_weights is None else class_weights)))
+        total = float(prepared.fitted_totals.sum())
         chunks = designs.map(
             partial(Design.rescaled, scaler=scaler, coding=coding, class_weights=class_weights)
         )

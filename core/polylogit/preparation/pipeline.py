@@ -50,6 +50,11 @@ class Prepared:
     warnings: tuple[Notice, ...]
     typed: TypedRows
 
+    @property
+    def fitted_totals(self) -> Floats:
+        """Each class's weight in the objective: `class_totals` under the class weights."""
+        return self.class_totals if self.class_weights is None else self.class_totals * self.class_weights
+
     def settled(self, options: Options) -> Options:
         """The options with what the rows decided filled in, and without the rows' own weights."""
         decided: dict[str, Any] = {"missing": "drop" if options.drops_incomplete_rows else "impute"}

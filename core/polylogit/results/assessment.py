@@ -81,7 +81,7 @@ def _std_error(held_out: Scored, fitted: Scored, groups: Ints) -> float | None:
 def _check_baseline(prepared: Prepared, held_out: HeldOut, losses: Floats) -> list[Notice]:
     """Under class weights the model aims at reweighted shares, so both are judged by those."""
     batch = held_out.sample.batch.take(held_out.rows).reweighted(prepared.class_weights)
-    totals = prepared.class_totals * (1 if prepared.class_weights is None else prepared.class_weights)
+    totals = prepared.fitted_totals
     own, baseline = np.average([losses, -np.log(totals / totals.sum())[batch.labels]], 1, batch.weights)
     message = (
         f"Out of sample the model's log loss, {own:.4g}, is worse than the {baseline:.4g} of always "
